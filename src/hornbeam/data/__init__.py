@@ -1,0 +1,1 @@
+"""Column kinds, and any user table brought to them."""

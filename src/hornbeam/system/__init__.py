@@ -1,0 +1,1 @@
+"""What any layer may need from the machine: threads, whole-file writes, progress and limits."""

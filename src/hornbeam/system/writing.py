@@ -1,0 +1,40 @@
+"""Files are written whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if os.path.exists(path) and not os.path.isfile(path):
+        yield Path(path)  # A pipe or a device must be written to, not replaced.
+        return
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    scratch = target.with_name(f".hornbeam-{os.urandom(6).hex()}{target.suffix}")
+    try:
+        scratch.touch()
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
