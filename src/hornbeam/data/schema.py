@@ -52,6 +52,13 @@ class Target:
     def width(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
+    @property
+    def labels(self) -> np.ndarray:
+        """The classes of a target that must have them."""
+        if self.classes is None:
+            raise ValueError(f"The target {self.name!r} is a number, so it has no classes.")
+        return self.classes
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -84,6 +91,11 @@ class Schema:
     @property
     def width(self) -> int:
         return self.target_slices[-1].stop
+
+    @cached_property
+    def of_scores(self) -> Schema:
+        """The schema of a boosted tree, which predicts a number whatever the target is."""
+        return Schema(self.columns, (Target("score"),), self.named)
 
     def position(self, column: str | int) -> int:
         """The position of a column given by name or by position."""

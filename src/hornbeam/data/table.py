@@ -48,6 +48,12 @@ class Frame(Table):
     arrays: Sequence[np.ndarray]
     named: bool = True
 
+    @classmethod
+    def of_row(cls, columns: tuple[Column, ...], values: np.ndarray) -> Frame:
+        """The frame of one encoded row."""
+        codes = np.where(np.abs(values) < 2**31, values, GAP).astype(np.int32)
+        return cls(columns, [(codes if c.is_category else values)[i : i + 1] for i, c in enumerate(columns)])
+
     @property
     def n_rows(self) -> int:
         return len(self.arrays[0])

@@ -1,0 +1,1 @@
+"""scikit-learn fronts on the learners."""
