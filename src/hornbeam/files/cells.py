@@ -1,0 +1,92 @@
+"""One column's cells, and what reading them as numbers or as times gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hornbeam.data.schema import Kind
+from hornbeam.files.arrays import among, as_text, distinct, sample, without
+from hornbeam.files.source import quoted
+
+TEXT_GAPS = ("", "?", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+GAP_WORDS = frozenset(
+    spelled
+    for word in ("NA", "N/A", "N.A.", "<NA>", "NaN", "NaT", "null", "None", "nil", "missing")
+    for spelled in (word, word.lower(), word.upper(), word.title())
+)
+"""Gaps among numbers and times only: in a text column NA may be a region and None a choice."""
+_GAP_SIGNS = ("-", "--", "–", "—", ".", "..")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Some texts read as numbers or as times."""
+
+    kind: Kind
+    values: np.ndarray
+    bad: np.ndarray
+    """The texts that could not be read."""
+    whole: bool = False
+    timezone: str | None = None
+    spelling: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    name: str
+    array: pa.Array
+    gaps: Sequence[str] | None
+    place: Callable[[int], str]
+
+    @cached_property
+    def _stored(self) -> tuple[pa.Array, np.ndarray | None]:
+        try:
+            text = as_text(self.array)
+        except pa.ArrowException:
+            raise ValueError(
+                f"Column {self.name!r} holds {self.array.type} values, which a tree cannot use. "
+                "Leave it out with the ignore option."
+            ) from None
+        probe = sample(text, 2000)
+        # Hashing pays only where values repeat.
+        values, index = distinct(text) if len(probe.unique()) < 0.9 * len(probe) else (text, None)
+        return pc.utf8_trim_whitespace(values), index
+
+    @property
+    def texts(self) -> pa.Array:
+        """The trimmed texts: one for each row, or fewer if rows repeat. `spread` maps them to rows."""
+        return self._stored[0]
+
+    def spread(self, per_text: np.ndarray) -> np.ndarray:
+        index = self._stored[1]
+        return per_text if index is None else per_text[index]
+
+    @property
+    def text_gaps(self) -> list[str]:
+        return list(TEXT_GAPS) if self.gaps is None else ["", *(str(gap).strip() for gap in self.gaps)]
+
+    @cached_property
+    def is_gap(self) -> np.ndarray:
+        """Which texts are gaps, if this is a column of numbers or times."""
+        extra = [*GAP_WORDS, *_GAP_SIGNS] if self.gaps is None else []
+        return among(self.texts, [*self.text_gaps, *extra])
+
+    @cached_property
+    def present(self) -> pa.Array:
+        return without(self.texts, self.is_gap)
+
+    def examples(self, chosen: np.ndarray, most: int = 3) -> str:
+        """The first few cells that hold the chosen texts, each with its place."""
+        rows = np.flatnonzero(self.spread(chosen))
+        positions = self.spread(np.arange(len(self.texts)))[rows[:most]].tolist()
+        shown = [
+            f"{quoted(self.texts[position].as_py())} on {self.place(row)}"
+            for position, row in zip(positions, rows.tolist(), strict=False)
+        ]
+        return ", ".join(shown) + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
