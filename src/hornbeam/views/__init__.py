@@ -1,0 +1,1 @@
+"""Ways to read a model: text, rules, reasons, pictures and the report."""
