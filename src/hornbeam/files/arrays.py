@@ -33,11 +33,13 @@ def from_numpy(values: np.ndarray) -> pa.Array:
 
 
 def to_numpy(array: pa.Array, dtype: Any, fill: float = 0) -> np.ndarray:
-    """A writable copy, with `fill` for nulls."""
+    """The values, with `fill` for nulls. They may share the array's memory."""
     if not len(array):
         return np.empty(0, dtype)
     array = pc.cast(array, pa.from_numpy_dtype(dtype), safe=False)
-    values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :].copy()
+    values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+    if array.null_count or not values.flags.writeable:
+        values = values.copy()
     if array.null_count:
         values[flags(array.is_null())] = fill
     return values

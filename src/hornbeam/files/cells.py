@@ -14,6 +14,7 @@ from hornbeam.data.schema import Kind
 from hornbeam.files.arrays import among, as_text, distinct, sample, without
 from hornbeam.files.source import quoted
 
+SPACES = " \t\r\n\0\u00a0\u2009\u202f\u200b\u3000\ufeff"
 TEXT_GAPS = ("", "?", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 GAP_WORDS = frozenset(
     spelled
@@ -43,6 +44,8 @@ class Cells:
     array: pa.Array
     gaps: Sequence[str] | None
     place: Callable[[int], str]
+    delimited: bool
+    """Whether the file is text, so that floats here were written with a decimal point."""
 
     @cached_property
     def _stored(self) -> tuple[pa.Array, np.ndarray | None]:
@@ -56,7 +59,7 @@ class Cells:
         probe = sample(text, 2000)
         # Hashing pays only where values repeat.
         values, index = distinct(text) if len(probe.unique()) < 0.9 * len(probe) else (text, None)
-        return pc.utf8_trim_whitespace(values), index
+        return pc.utf8_trim(values, SPACES), index
 
     @property
     def texts(self) -> pa.Array:

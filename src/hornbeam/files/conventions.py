@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from hornbeam.data.schema import Kind
-from hornbeam.files.arrays import matches, sample, to_numpy
+from hornbeam.files.arrays import matches, sample, text_bytes, to_numpy
 from hornbeam.files.cells import Cells, Reading
 from hornbeam.files.numbers import read_numbers
 from hornbeam.files.options import ReadOptions
@@ -37,13 +37,15 @@ class Attempt:
     """The key under which `Column.spelling` records the convention."""
     readings: dict[str, Reading]
     """The best fits. There are two only if they disagree; the key is empty if no convention was needed."""
+    stored: bool = False
+    """Whether the readings hold a value for each row, not for each text."""
 
     @property
     def best(self) -> Reading:
         return next(iter(self.readings.values()))
 
     def rows(self, reading: Reading) -> np.ndarray:
-        return reading.values if self.topic == "stored" else self.cells.spread(reading.values)
+        return reading.values if self.stored else self.cells.spread(reading.values)
 
 
 def attempt_numbers(cells: Cells, options: ReadOptions, least: float = 0) -> Attempt | None:
@@ -69,13 +71,22 @@ def _attempt(
     misses = {way: int(read(probe, way).bad.sum()) for way in ways}
     if min(misses.values()) > (1 - least) * len(probe):
         return None
-    readings = {way: read(cells.present, way) for way in misses if misses[way] == min(misses.values())}
+    readings = {}
+    for way in [way for way in misses if misses[way] == min(misses.values())]:
+        readings[way] = read(cells.present, way)
+        if readings[way].whole and not readings[way].bad.any() and not _has_marks(cells.present):
+            return Attempt(cells, topic, {"": readings[way]})
     fewest = min(reading.bad.sum() for reading in readings.values())
     readings = {way: reading for way, reading in readings.items() if reading.bad.sum() == fewest}
     first, *others = readings.values()
     if others and np.array_equal(first.values, others[0].values, equal_nan=True):
         readings = {"": first}
     return Attempt(cells, topic, readings)
+
+
+def _has_marks(text: pa.Array) -> bool:
+    written = text_bytes(text)
+    return b"." in written or b"," in written or not written.isascii()
 
 
 def attempt_stored(cells: Cells) -> Attempt | None:
@@ -98,13 +109,14 @@ def attempt_stored(cells: Cells) -> Attempt | None:
     else:
         return None
     values = to_numpy(array, np.float64, np.nan)
-    values *= scale
+    if scale != 1:
+        values = values * scale
     for gap in cells.gaps or ():
         with suppress(ValueError):
-            values[values == float(gap)] = np.nan
+            values = np.where(values == float(gap), np.nan, values)
     zone = getattr(stored, "tz", None)
     reading = Reading(kind, values, np.zeros(len(values), bool), types.is_integer(stored), zone)
-    return Attempt(cells, "stored", {"": reading})
+    return Attempt(cells, "decimal", {"." if cells.delimited else "": reading}, stored=True)
 
 
 @dataclass

@@ -8,7 +8,9 @@ import io
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, TextIO
@@ -19,13 +21,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hornbeam.files.arrays import TEXT, texts, to_numpy
-from hornbeam.files.layout import HEAD_ROWS, Expected, data_rows, find_header
+from hornbeam.files.layout import HEAD_ROWS, Expected, data_rows, empty_rows, find_header
+from hornbeam.files.numbers import PLAIN_GAPS, are_decimals
 from hornbeam.files.options import ReadOptions
 from hornbeam.files.source import Rows, Source, counted
+from hornbeam.system.threads import thread_count
 
-BLOCK_CHARACTERS = 2**23
+BLOCK_CHARACTERS = 2**22
 _LONGEST_CELL = 2**24
 _ENCODING_BYTES = 2**20
+_DECIMAL_COMMA = re.compile(r"((?:^|[;\t|])[^,;\t|\w]*\d[\d. \xa0]*),(?=\d+[^,;\t|\w]*(?:[;\t|]|$))")
 
 
 @dataclass(frozen=True)
@@ -84,23 +89,31 @@ def read_delimited(source: Source, text: TextIO, options: ReadOptions, expected:
     line, separator = 1, options.separator
     if declared := re.match(r'"?sep=([ -~\t])"?\n', block):  # Excel's own way to name the separator.
         block, line, separator = block[declared.end() :], 2, separator or declared[1]
-    dialect = _dialect("".join(islice(io.StringIO(block[: 2**20]), 2 * HEAD_ROWS)), separator)
+    dialect = _dialect(list(islice(io.StringIO(block[: 2**18]), 2 * HEAD_ROWS)), separator)
     source.separator = dialect.separator
     head = list(islice(dialect.records(block, line, source), HEAD_ROWS + (options.header_row or 0)))
     lines = [start for start, _ in head]
     top = find_header(source, [cells for _, cells in head], lines, options, expected)
     if top < len(head):
         block = block.split("\n", lines[top] - line)[-1]
-        source.batches = data_rows(source, _batches(source, dialect, block, lines[top], text), options)
+        source.batches = data_rows(
+            source, _batches(source, dialect, block, lines[top], text, options), options
+        )
 
 
-def _dialect(sample: str, separator: str | None) -> Dialect:
-    possible = [separator] if separator else [mark for mark in ",;\t|" if mark in sample] or [","]
-    if len(possible) == 1 and not re.search(r"""\\"|(^|[,;\t|])'""", sample, re.M):
+def _dialect(lines: list[str], separator: str | None) -> Dialect:
+    # DuckDB would take decimal commas for separators, and be led astray by titles and empty lines.
+    lines = [_DECIMAL_COMMA.sub(r"\1.", line) if re.search(r"[;\t|]", line) else line for line in lines]
+    uses = {mark: sum(mark in line for line in lines) for mark in separator or ",;\t|"}
+    most = max(uses.values())
+    possible = [mark for mark in uses if 2 * uses[mark] >= most]
+    sample = "".join(line for line in lines if any(mark in line for mark in possible))
+    if not sample or (len(possible) == 1 and not re.search(r"""\\"|(^|[,;\t|])'""", sample, re.M)):
         return Dialect(possible[0])  # Nothing to choose, and starting DuckDB doubles a small file's cost.
     import duckdb
 
-    settings = "all_varchar=true, null_padding=true, strict_mode=false, comment=''"
+    separator = possible[0] if len(possible) == 1 else None
+    settings = "all_varchar=true, ignore_errors=true, comment=''"
     if separator:
         settings += f", delim=chr({ord(separator)})"
     with tempfile.TemporaryDirectory() as folder:
@@ -129,28 +142,56 @@ def _next_block(text: TextIO, quote: str = '"') -> str:
     return "".join(parts)
 
 
-def _batches(source: Source, dialect: Dialect, block: str, line: int, text: TextIO) -> Iterator[Rows]:
+def _batches(
+    source: Source, dialect: Dialect, block: str, line: int, text: TextIO, options: ReadOptions
+) -> Iterator[Rows]:
+    """The first block as text, which shows the columns that can skip that step; the rest on threads."""
     short: list[int] = []
-    while block:
-        rows = _even_rows(source, dialect, block, line) or _uneven_rows(source, dialect, block, line, short)
-        yield rows
-        line += block.count("\n")
-        block = _next_block(text, dialect.quote)
+
+    def parse(block: str, line: int, decimals: Sequence[str]) -> Rows:
+        rows = _even_rows(source, dialect, block, line, decimals) if decimals else None
+        if rows is None or empty_rows(rows).any():  # Parsed, a row of NA looks empty too.
+            rows = _even_rows(source, dialect, block, line, ())
+        return rows or _uneven_rows(source, dialect, block, line, short)
+
+    first = parse(block, line, ())
+    yield first
+    line += block.count("\n")
+    decimals: list[str] | None = None
+    waiting: deque[Future[Rows]] = deque()
+    n_threads = min(8, thread_count(None))
+    with ThreadPoolExecutor(n_threads) as pool:
+        while block := _next_block(text, dialect.quote):
+            if decimals is None:
+                usual = options.gaps is None and options.decimal != "," and not options.date_format
+                columns = zip(source.names, first.arrays, strict=True) if usual else ()
+                decimals = [
+                    name for name, cells in columns if name not in source.verbatim and are_decimals(cells)
+                ]
+            waiting.append(pool.submit(parse, block, line, decimals))
+            line += block.count("\n")
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
     if short:
         source.notices.append(
             f"Filled the end of {counted(len(short), 'short row')} with gaps, "
-            f"starting at {source.place(short[0])}."
+            f"starting at {source.place(min(short))}."
         )
 
 
-def _even_rows(source: Source, dialect: Dialect, block: str, line: int) -> Rows | None:
-    """The block as Arrow reads it; None if its rows need evening out, which Arrow cannot do."""
+def _even_rows(
+    source: Source, dialect: Dialect, block: str, line: int, decimals: Sequence[str]
+) -> Rows | None:
+    """The block as Arrow reads it; None if a decimal is not plain, or the rows need evening out."""
     quotes = dialect.quote in block
     if quotes and (block.count(dialect.quote) % 2 or f"{dialect.separator} {dialect.quote}" in block):
         return None
     if dialect.separator == " ":
         return None
     data = block.encode()
+    types = dict.fromkeys(source.names, TEXT) | dict.fromkeys(decimals, pa.float64())
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -159,17 +200,18 @@ def _even_rows(source: Source, dialect: Dialect, block: str, line: int) -> Rows 
                 delimiter=dialect.separator,
                 quote_char=dialect.quote,
                 escape_char=dialect.escape or False,
-                newlines_in_values=True,
+                newlines_in_values=quotes,
                 ignore_empty_lines=False,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(source.names, TEXT), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=PLAIN_GAPS, check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     arrays = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
     lines = line + np.arange(table.num_rows)
     if quotes and block.count("\n", 0, -1) >= table.num_rows:
-        inner = np.sum([to_numpy(pc.count_substring(array, "\n"), np.int64) for array in arrays], axis=0)
+        breaks = [pc.count_substring(array, "\n") for array in arrays if array.type == TEXT]
+        inner = np.sum([to_numpy(counts, np.int64) for counts in breaks], axis=0)
         lines += np.cumsum(inner) - inner
     return Rows(arrays, lines)
 

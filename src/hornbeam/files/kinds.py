@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from hornbeam.data.schema import Column, Kind
 from hornbeam.files.arrays import among, from_numpy
-from hornbeam.files.cells import GAP_WORDS, Cells
+from hornbeam.files.cells import GAP_WORDS, Cells, Reading
 from hornbeam.files.conventions import (
     NOUNS,
     Attempt,
@@ -23,7 +23,7 @@ from hornbeam.files.conventions import (
     unreadable,
 )
 from hornbeam.files.levels import declared_levels, sorted_levels, text_codes
-from hornbeam.files.numbers import are_codes
+from hornbeam.files.numbers import PLAIN_GAPS, are_codes
 from hornbeam.files.options import ReadOptions
 from hornbeam.files.source import listed
 from hornbeam.system.limits import LEVELS
@@ -88,12 +88,14 @@ def _numbers_or_times(cells: Cells, options: ReadOptions, notices: list[str]) ->
     good = ~np.isnan(reading.values)
     n_good, n_bad = (int(cells.spread(chosen).sum()) for chosen in (good, reading.bad))
     n_values = len(np.unique(reading.values[good]))
-    n_words = len(cells.texts.filter(from_numpy(reading.bad)).unique())
+    words = cells.texts.filter(from_numpy(reading.bad)).unique()
+    n_words = len(words)
     # 2, 4, "more" is a category, and so are ticket numbers of which a quarter have letters.
     if (
         (n_values > 10 and (n_words <= 5 or n_good >= 9 * n_bad))
         or (n_words == n_bad and n_good >= 4 * n_bad)
         or (not reading.whole and n_values > 1 and n_words <= 5 and n_good >= 2 * n_bad)
+        or _only_spelled_otherwise(replace(cells, array=words), reading, options)
     ):
         raise unreadable(attempt, reading.kind, ", or make the column a category with the kinds option")
     if n_good > n_bad:
@@ -104,13 +106,19 @@ def _numbers_or_times(cells: Cells, options: ReadOptions, notices: list[str]) ->
     return None
 
 
+def _only_spelled_otherwise(strays: Cells, reading: Reading, options: ReadOptions) -> bool:
+    """Whether the strays are values of the same kind, as when day and month change places midway."""
+    other = attempt_kind(strays, reading.kind, options, None).best
+    return not other.bad.any() and "unit" not in {**other.spelling, **reading.spelling}
+
+
 def finish(attempt: Attempt, kind: Kind | None, conventions: Conventions) -> Decided:
     cells, reading = attempt.cells, conventions.settle(attempt, {})
     if unit := reading.spelling.get("unit"):
         how = "as fractions: 50% is 0.5" if unit == "%" else f"as numbers, without the {unit!r}"
         conventions.notices.append(f"Read {cells.name!r} {how}.")
-    if attempt.topic != "stored" and cells.gaps is None:
-        markers = [marker for marker in _chosen(cells.texts, cells.is_gap) if marker not in ("", "?", "NA")]
+    if not attempt.stored and cells.gaps is None:
+        markers = [marker for marker in _chosen(cells.texts, cells.is_gap) if marker not in PLAIN_GAPS]
         if markers:
             conventions.notices.append(
                 f"In {cells.name!r}, took {listed(markers)} for gaps (gaps overrides)."

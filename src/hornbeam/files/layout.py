@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hornbeam.files.arrays import among, from_numpy
+from hornbeam.files.arrays import TEXT, flags, from_numpy, literal
 from hornbeam.files.options import ReadOptions
 from hornbeam.files.source import Rows, Source, counted, folded, quoted
 
@@ -90,7 +90,7 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     steps = {int(b) - int(a) if (a + b).isdecimal() else None for a, b in pairwise(numbers)}
     if steps == {1} and (len(numbers) > 2 or len(numbers[0]) == 4 or row == ["0", "1"]):
         return False  # Columns called 0, 1, 2 or 2023, 2024.
-    below = [other for other in below if other != row]
+    below = [other for other in below if other != row] or below
     n_numeric = n_recurring = 0
     for at, cell in enumerate(row):
         column = [other[at] for other in below if at < len(other) and other[at]]
@@ -131,8 +131,8 @@ def data_rows(source: Source, batches: Iterator[Rows], options: ReadOptions) -> 
     for rows in batches:
         # In a table of one column an empty row is a missing value, and dropping it would shift the rest.
         if len(rows.arrays) > 1:
-            empty = _rows_reading(rows, [[""]] * len(rows.arrays))
-            header = _rows_reading(rows, [["" if name in source.unnamed else name] for name in source.names])
+            empty = empty_rows(rows)
+            header = _rows_reading(rows, ["" if name in source.unnamed else name for name in source.names])
             n_empty += int(empty.sum())
             n_headers += int((header & ~empty).sum())
             rows = rows.keep(~(empty | header))
@@ -150,11 +150,21 @@ def data_rows(source: Source, batches: Iterator[Rows], options: ReadOptions) -> 
             yield held
 
 
-def _rows_reading(rows: Rows, wanted: list[list[str]]) -> np.ndarray:
+def empty_rows(rows: Rows) -> np.ndarray:
+    return _rows_reading(rows, [""] * len(rows.arrays))
+
+
+def _cells_reading(cells: pa.Array, text: str) -> np.ndarray:
+    if cells.type != TEXT:
+        return flags(cells.is_null()) & (not text)
+    return flags(pc.equal(pc.utf8_trim_whitespace(cells), literal(text)))
+
+
+def _rows_reading(rows: Rows, wanted: list[str]) -> np.ndarray:
     found = np.arange(len(rows.lines))
-    for array, values in zip(rows.arrays, wanted, strict=True):
+    for array, text in zip(rows.arrays, wanted, strict=True):
         cells = array if len(found) == len(array) else array.take(from_numpy(found))
-        found = found[among(pc.utf8_trim_whitespace(cells), values)]
+        found = found[_cells_reading(cells, text)]
         if not len(found):
             break
     mask = np.zeros(len(rows.lines), bool)
@@ -165,10 +175,10 @@ def _rows_reading(rows: Rows, wanted: list[list[str]]) -> np.ndarray:
 def _without_foot(source: Source, rows: Rows, options: ReadOptions) -> Rows:
     order = np.arange(len(rows.lines))
     if len(rows.arrays) == 1:
-        return rows.keep(order <= order[~_rows_reading(rows, [[""]])].max(initial=-1))
-    last = [(array, array[-1].as_py().strip()) for array in rows.arrays]
+        return rows.keep(order <= order[~empty_rows(rows)].max(initial=-1))
+    last = [(array, array[-1].as_py().strip()) for array in rows.arrays if array.type == TEXT]
     words = [(array, cell) for array, cell in last if cell and not _NUMERIC.fullmatch(cell)]
-    if options.keep_total or len(words) != 1 or len(order) < 3 or not _is_total(*words[0]):
+    if options.keep_total or len(words) != 1 or rows.lines[-1] < 4 or not _is_total(*words[0]):
         return rows
     source.notices.append(
         f"Left out {source.place(rows.lines[-1])}, which is labelled {quoted(words[0][1])} "
@@ -178,4 +188,4 @@ def _without_foot(source: Source, rows: Rows, options: ReadOptions) -> Rows:
 
 
 def _is_total(column: pa.Array, label: str) -> bool:
-    return bool(_TOTAL.fullmatch(label)) and among(pc.utf8_trim_whitespace(column), [label]).sum() == 1
+    return bool(_TOTAL.fullmatch(label)) and _cells_reading(column, label).sum() == 1

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hornbeam.data.schema import Level
 from hornbeam.data.table import GAP, UNSEEN
 from hornbeam.files.arrays import among, as_text, distinct, from_numpy, text_bytes, texts, to_numpy, without
-from hornbeam.files.cells import GAP_WORDS, Cells
+from hornbeam.files.cells import GAP_WORDS, SPACES, Cells
 from hornbeam.files.source import listed
 
 _TRUTH_WORDS = {True: ("1", "t", "yes", "y"), False: ("0", "f", "no", "n")}
@@ -32,7 +32,7 @@ def text_codes(cells: Cells) -> tuple[pa.Array, np.ndarray]:
 def sorted_levels(
     name: str, values: pa.Array, codes: np.ndarray, merge_case: bool, notices: list[str]
 ) -> tuple[tuple[Level, ...], np.ndarray]:
-    lowered, family = distinct(pc.utf8_lower(values))
+    lowered, family = distinct(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(values, "NFKC")), ".。"))
     if len(lowered) < len(values) and merge_case:
         by_use = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
         commonest = by_use[np.unique(family[by_use], return_index=True)[1]]
@@ -80,7 +80,7 @@ class Matcher:
         words = GAP_WORDS if cells.gaps is None else frozenset()
 
         def code(text: str) -> int:
-            for form in (text, text.strip()):
+            for form in (text, text.strip(SPACES)):
                 if form in self.exact:
                     return self.exact[form]
             if form in gaps:

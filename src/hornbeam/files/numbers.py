@@ -20,6 +20,7 @@ from hornbeam.files.arrays import (
 )
 from hornbeam.files.cells import Reading
 
+PLAIN_GAPS = ["", "?", "NA"]
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _GROUPED = r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?"
 _PLAIN = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)"
@@ -78,6 +79,20 @@ def _is_whole(values: np.ndarray, digits: pa.Array) -> bool:
     if (np.floor(values[:50]) < values[:50]).any() or np.isnan(values).all():
         return False
     return not text_bytes(digits.drop_null()).translate(None, b"0123456789+-")
+
+
+def plain_floats(text: pa.Array) -> pa.Array:
+    """Raises ArrowInvalid unless every cell is an undecorated number or one of the commonest gaps."""
+    return without(text, among(text, PLAIN_GAPS)).cast(pa.float64())
+
+
+def are_decimals(text: pa.Array) -> bool:
+    """Whether the first cells are plain numbers, with a point that cannot be grouping thousands."""
+    try:
+        plain_floats(text[:500])
+    except pa.ArrowInvalid:
+        return False
+    return bool(matches(text[:500], r"\.(\d\d?|\d{4,})$|^-?0\.\d").any())
 
 
 def are_codes(text: pa.Array, reading: Reading) -> bool:

@@ -33,7 +33,7 @@ class ReadOptions:
     """Columns to keep although they look like identifiers."""
     ignore: Sequence[str] = ()
     merge_case: bool = False
-    """Make one level of those that differ only by case."""
+    """Make one level of those that differ only by case, letter width or a final stop."""
     keep_total: bool = False
     """Keep a last row that is labelled as a total."""
 

@@ -68,6 +68,12 @@ def read_batches(
                 positions = _by_name(source, wanted, widths)
             else:
                 positions = _by_position(source, len(columns), target, carried)
+            numbers = {
+                at
+                for at, column in zip(positions, wanted, strict=True)
+                if column.kind == "number" and "gaps" not in column.spelling
+            }.difference(carried)
+            source.verbatim = {name for at, name in enumerate(source.names) if at not in numbers}
             reader = _Reader(source, wanted, positions, options)
             for rows in source.batches:
                 arrays = reader.read(rows)
@@ -142,14 +148,15 @@ class _Reader:
         }
 
     def read(self, rows: Rows) -> list[np.ndarray]:
+        def place(row: int) -> str:
+            return self.source.place(rows.lines[row])
+
         found: list[Attempt | np.ndarray] = []
         for at, (column, position) in enumerate(zip(self.columns, self.positions, strict=True)):
             gaps = self.options.gaps
             if gaps is None:
                 gaps = json.loads(column.spelling.get("gaps", "null"))
-            cells = Cells(
-                column.name, rows.arrays[position], gaps, lambda r: self.source.place(rows.lines[r])
-            )
+            cells = Cells(column.name, rows.arrays[position], gaps, place, bool(self.source.separator))
             if at in self.matchers:
                 found.append(self.matchers[at].codes(cells))
                 continue

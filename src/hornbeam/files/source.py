@@ -38,6 +38,8 @@ class Source:
     has_header: bool = True
     unnamed: set[str] = field(default_factory=set)
     """The names that were made up for columns without one."""
+    verbatim: set[str] = field(default_factory=set)
+    """Columns whose text is needed. In the others, later batches may hold plain decimals already parsed."""
     notices: list[str] = field(default_factory=list)
 
     def place(self, line: int) -> str:

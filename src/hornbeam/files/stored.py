@@ -44,8 +44,8 @@ def _sheet(source: Source, book: Any, wanted: str | int | None) -> Any:
             found = [int(wanted) - 1]
         if not found:
             raise ValueError(f"{source.label} has no sheet {wanted!r}. Its sheets are {listed(names, 12)}.")
-        return book.get_sheet_by_index(found[0])
-    sheets = [book.get_sheet_by_name(name) for name in names]
+        return book.get_sheet_by_index(found[0], load_merged_cells=False)
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     # A cover sheet of notes often comes first.
     chosen = next((sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1), sheets[0])
     if sum(sheet.height > 0 for sheet in sheets) > 1:

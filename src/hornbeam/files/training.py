@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +20,11 @@ from hornbeam.files.cells import Cells
 from hornbeam.files.conventions import Attempt, Conventions
 from hornbeam.files.kinds import Decided, examine, finish, numbers_rows
 from hornbeam.files.layout import Expected
+from hornbeam.files.numbers import plain_floats
 from hornbeam.files.opening import Paths, open_source, path_list
 from hornbeam.files.options import ReadOptions
-from hornbeam.files.source import Source, find_column, listed
+from hornbeam.files.source import Source, candidates, find_column, listed
+from hornbeam.system.threads import thread_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +61,7 @@ def read_dataset(
     first, chunks = parts[0].source, _joined(parts)
     notices = [notice for part in parts for notice in part.source.notices]
     place = _placer([part.source for part in parts], [part.lines for part in parts])
-    names = list(chunks)
+    names, delimited = list(chunks), bool(first.separator)
 
     def named(wanted: str) -> str:
         return names[find_column(wanted, names, first.label)]
@@ -76,11 +79,11 @@ def read_dataset(
 
     def look(name: str) -> tuple[Attempt | Decided | None, list[str]]:
         said: list[str] = []
-        cells = Cells(name, _one_array(chunks.pop(name)), options.gaps, place)
+        cells = Cells(name, _one_array(chunks.pop(name), delimited), options.gaps, place, delimited)
         return examine(cells, kinds.get(name), name not in kept, options, said), said
 
     used = [name for name in names if name not in ignored]
-    with ThreadPoolExecutor(min(8, pa.cpu_count())) as pool:
+    with ThreadPoolExecutor(min(8, thread_count(None))) as pool:
         looks = list(pool.map(look, used))
     conventions = Conventions(first.separator, notices)
     for found, said in looks:
@@ -120,6 +123,9 @@ def read_dataset(
 
 def _read_part(path: str, options: ReadOptions) -> _Part:
     with open_source(path, options, Expected()) as source:
+        source.verbatim = {
+            source.names[at] for name in options.kinds for at in candidates(name, source.names)
+        }
         batches = list(source.batches)
     if not batches:
         raise ValueError(f"{source.label} has column names but no rows.")
@@ -151,7 +157,10 @@ def _joined(parts: list[_Part]) -> dict[str, list[pa.Array]]:
     return chunks
 
 
-def _one_array(chunks: list[pa.Array]) -> pa.Array:
+def _one_array(chunks: list[pa.Array], delimited: bool) -> pa.Array:
+    if delimited and any(chunk.type != TEXT for chunk in chunks):
+        with suppress(pa.ArrowInvalid):
+            chunks = [plain_floats(chunk) if chunk.type == TEXT else chunk for chunk in chunks]
     if len({chunk.type for chunk in chunks}) > 1:
         chunks = [chunk.cast(TEXT) for chunk in chunks]
     return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
