@@ -245,3 +245,12 @@ assert not {"pandas", "sklearn"} & set(sys.modules)
 )
 def test_separators_and_quotes_inside_cells(read, text, first):
     assert [values[0] for values in read(text).values()] == first
+
+
+def test_numbers_typed_as_text_in_a_workbook_are_not_guessed(tmp_path, plain):
+    table = pd.DataFrame({"dose": ["1,5", "2"], "count": ["1.200", "3"], "stored": [1.234, 2]})
+    table.to_excel(path := tmp_path / "book.xlsx", index=False)
+    with pytest.raises(ValueError, match=r"'1\.200' on row 2 .* could be 1\.2 or 1200"):
+        read_dataset(path)
+    found = plain(read_dataset(path, ReadOptions(decimal=",")).frame)
+    assert found == {"dose": [1.5, 2], "count": [1200, 3], "stored": [1.234, 2]}

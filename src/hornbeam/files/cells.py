@@ -84,12 +84,14 @@ class Cells:
     def present(self) -> pa.Array:
         return without(self.texts, self.is_gap)
 
-    def examples(self, chosen: np.ndarray, most: int = 3) -> str:
-        """The first few cells that hold the chosen texts, each with its place."""
+    def example(self, chosen: np.ndarray) -> str:
+        """The first cell that holds one of the chosen texts, with its place."""
+        return self._describe(int(np.argmax(self.spread(chosen))))
+
+    def examples(self, chosen: np.ndarray) -> str:
         rows = np.flatnonzero(self.spread(chosen))
-        positions = self.spread(np.arange(len(self.texts)))[rows[:most]].tolist()
-        shown = [
-            f"{quoted(self.texts[position].as_py())} on {self.place(row)}"
-            for position, row in zip(positions, rows.tolist(), strict=False)
-        ]
-        return ", ".join(shown) + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
+        more = f" and {len(rows) - 3:,} more" if len(rows) > 3 else ""
+        return ", ".join(map(self._describe, rows[:3].tolist())) + more
+
+    def _describe(self, row: int) -> str:
+        return f"{quoted(as_text(self.array[row : row + 1])[0].as_py().strip(SPACES))} on {self.place(row)}"

@@ -15,7 +15,7 @@ import pyarrow as pa
 from hornbeam.data.schema import Kind
 from hornbeam.files.arrays import matches, sample, text_bytes, to_numpy
 from hornbeam.files.cells import Cells, Reading
-from hornbeam.files.numbers import read_numbers
+from hornbeam.files.numbers import are_decimals, read_numbers
 from hornbeam.files.options import ReadOptions
 from hornbeam.files.times import DAY, read_formatted, read_times
 
@@ -49,7 +49,8 @@ class Attempt:
 
 
 def attempt_numbers(cells: Cells, options: ReadOptions, least: float = 0) -> Attempt | None:
-    return _attempt(cells, "decimal", read_numbers, options.decimal or ".,", least)
+    marks = options.decimal or ("." if are_decimals(cells.texts) else ".,")
+    return _attempt(cells, "decimal", read_numbers, marks, least)
 
 
 def attempt_times(cells: Cells, options: ReadOptions, least: float = 0) -> Attempt | None:
@@ -159,15 +160,16 @@ class Conventions:
         cells, topic = attempt.cells, attempt.topic
         one, other = attempt.readings.values()
         differs = np.nan_to_num(one.values) != np.nan_to_num(other.values)
-        example = cells.examples(differs, 1).split(" and ")[0]
         shown = self.shown.get(topic, set())
         remembered = trained.get(topic) if trained.get("separator") == self.separator else None
         has_commas = matches(cells.present, ",").any()
         if topic == "decimal" and not self.separator:
             # A workbook's own numbers arrive with points, and say nothing of how its text is written.
-            if not has_commas and remembered != ",":
-                return "."
-            shown, remembered = shown - {"."}, remembered if has_commas else None
+            shown = shown - {"."}
+            if not has_commas:
+                if not shown and remembered != ",":
+                    return "."
+                raise _ambiguous(attempt, differs)
         if remembered and topic not in self.changed:
             return remembered
         if topic == "decimal" and not has_commas and "," not in shown and self.separator != ";":
@@ -181,18 +183,23 @@ class Conventions:
                 if topic == "decimal"
                 else f"the {way} first (day_first"
             )
-            self.notices.append(f"Read {cells.name!r}, as in {example}, with {how} overrides).")
-            return way
-        if topic == "decimal":
-            at = int(np.argmax(cells.spread(differs)))
-            raise ValueError(
-                f"In column {cells.name!r}, {example} could be {attempt.rows(one)[at]:g} or "
-                f"{attempt.rows(other)[at]:g}. Set the decimal option to '.' or ','."
+            self.notices.append(
+                f"Read {cells.name!r}, as in {cells.example(differs)}, with {how} overrides)."
             )
-        raise ValueError(
-            f"In column {cells.name!r}, {example} could have the day or the month first. "
-            "Say which with the day_first option."
+            return way
+        raise _ambiguous(attempt, differs)
+
+
+def _ambiguous(attempt: Attempt, differs: np.ndarray) -> ValueError:
+    cells = attempt.cells
+    subject = f"In column {cells.name!r}, {cells.example(differs)}"
+    if attempt.topic != "decimal":
+        return ValueError(
+            f"{subject} could have the day or the month first. Say which with the day_first option."
         )
+    row = np.argmax(cells.spread(differs))
+    one, other = (attempt.rows(reading)[row] for reading in attempt.readings.values())
+    return ValueError(f"{subject} could be {one:g} or {other:g}. Set the decimal option to '.' or ','.")
 
 
 def unreadable(attempt: Attempt, kind: Kind, remedy: str) -> ValueError:

@@ -101,7 +101,7 @@ def _numbers_or_times(cells: Cells, options: ReadOptions, notices: list[str]) ->
     if n_good > n_bad:
         notices.append(
             f"Read {cells.name!r} as a category, since not every cell is a {NOUNS[reading.kind]}: "
-            f"{cells.examples(reading.bad, 1)}."
+            f"{cells.example(reading.bad)}."
         )
     return None
 

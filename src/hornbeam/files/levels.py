@@ -100,5 +100,5 @@ def number_codes(values: np.ndarray, levels: Sequence[Level]) -> np.ndarray:
 
 
 def _loose(text: str) -> str:
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
     return re.sub(r"^(-?\d+)[.,]00?$", r"\1", plain)

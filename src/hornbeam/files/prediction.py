@@ -199,7 +199,7 @@ class _Reader:
         else:
             return
         raise ValueError(
-            f"Column {column.name!r} {problem}, but has {cells.examples(~cells.is_gap, 1)}. {remedy}"
+            f"Column {column.name!r} {problem}, but has {cells.example(~cells.is_gap)}. {remedy}"
         )
 
 
