@@ -100,6 +100,14 @@ def test_labels_keep_their_types(classes, reloaded):
     assert_same(reloaded(model), model)
 
 
+@pytest.mark.parametrize("dtype", ["M8[ns]", "m8[D]", "S1", complex])
+def test_labels_that_a_file_cannot_hold_stop_the_save(dtype, path):
+    model = random_model("two-way", 0)
+    target = Target("y", np.arange(2).astype(dtype), (0, 1), 2)
+    with pytest.raises(ValueError, match="not all text or all numbers"):
+        save_model(replace(model, schema=replace(model.schema, targets=(target,))), path)
+
+
 def test_columns_keep_their_kinds_levels_and_spellings(reloaded):
     columns = (
         Column(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -113,8 +114,9 @@ def _check_classes(target: Target) -> None:
     classes = target.labels
     require(classes.ndim == 1 and len(classes), "the classes are not a list of labels")
     limits.CLASSES.check(len(classes), "the target")
-    kinds = set(map(type, classes.tolist()))
-    require(kinds == {str} or kinds <= {int, float, bool}, "the classes are not all text or all numbers")
+    labels = classes.tolist()
+    alike = any(all(isinstance(label, kind) for label in labels) for kind in (str, Real | np.bool_))
+    require(alike and classes.dtype.kind not in "mM", "the classes are not all text or all numbers")
     in_order = (classes == classes).all() and (classes[1:] > classes[:-1]).all()
     require(in_order, "the classes are not distinct and sorted")
     require(sorted(target.tie_order) == list(range(len(classes))), "tie_order does not list each class once")
