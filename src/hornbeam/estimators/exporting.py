@@ -33,7 +33,7 @@ class ExportMethods:
     def to_sql(
         self, dialect: str = "duckdb", table: str | Sequence[str] = "data", keep: Sequence[str] = ()
     ) -> str:
-        """A SELECT of `prediction`, each class's probability and (for one tree) `leaf`, for each row of `table`.
+        """A SELECT of `prediction`, the probabilities and (for one tree) `leaf`, for each row of `table`.
 
         `dialect` is "duckdb", "sqlite" or "postgresql". `table` is a name, or its parts such as
         ("sales", "orders"). The columns named in `keep`, such as a key, are passed through at the end.
@@ -61,7 +61,10 @@ class ExportMethods:
         return to_onnx(self.model_)
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn tree or forest that answers as this model does on all float32 input."""
+        """A fitted scikit-learn tree or forest with this model's answers, such as shap and dtreeviz take.
+
+        scikit-learn narrows input to float32, so a value that rounds as a threshold does can go astray.
+        """
         from hornbeam.estimators.interop import to_sklearn
 
         check_is_fitted(self)
