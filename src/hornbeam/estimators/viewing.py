@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
     from hornbeam.model.model import Model
     from hornbeam.system.writing import PathLike
+    from hornbeam.views.explanation import Explanation
     from hornbeam.views.picture import Picture
-    from hornbeam.views.reasons import Explanation
 
 
 class ViewMethods:
