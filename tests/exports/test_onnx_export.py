@@ -1,8 +1,10 @@
 """The graph is valid, has the promised inputs and outputs, and names its limits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from exports.made_up import chain, edge_rows, random_model, stump
+from exports.made_up import LEAF, chain, edge_rows, random_model, regressor, stump, tree_of
 
 from hornbeam.data.schema import Column
 from hornbeam.exports.onnx import to_onnx
@@ -43,3 +45,14 @@ def test_the_limit_on_depth_is_named():
 def test_levels_that_doubles_confuse_are_refused():
     with pytest.raises(ValueError, match="2\\*\\*53"):
         to_onnx(stump([Column("id", "category", (2**53, 2**53 + 1))], (0, np.nan, 1, {0: 0})))
+
+
+def test_neighbouring_sets_with_equal_leaves_keep_their_own_rules_for_gaps():
+    questions = [(0, np.nan, 1, {1: 0}), LEAF, (0, np.nan, 1, {2: 0}), LEAF, LEAF]
+    tree = tree_of(
+        [2, 0, 2, 0, 0], questions, [1, 0, 0, 0, 0], 1.0, lambda _: np.array([[0.0, 1, 0, 1, 2]]).T
+    )
+    model = replace(
+        regressor([Column("c", "category", tuple("abcd"))], tree), estimator="RandomForestRegressor"
+    )
+    assert verify(model, "onnx", edge_rows(model)).passed

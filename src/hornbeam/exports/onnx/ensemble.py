@@ -65,6 +65,17 @@ class _Operator:
             self.lists["leaf_weights"].append(value)
             self.lists["leaf_targetids"].append(target)
 
+    def _apart(self, link: _Link | None, slot: int) -> _Link | None:
+        """Put an idle question between two sets of one column.
+
+        onnxruntime merges them if their leaves are equal, and forgets that they may differ about gaps.
+        """
+        if link is None or link[0] == "true" or self.lists["nodes_featureids"][link[1]] != slot:
+            return link
+        always, never = self._ask(link, slot, math.inf, True)
+        self._leaf(never, 0.0, 0)
+        return always
+
     def _direct(self, split: Split, link: _Link | None, depth: int) -> list[_Work]:
         """Write a split as one question if it is one, and return its children."""
         if len(split.children) != 2 or split.surrogates:
@@ -74,8 +85,9 @@ class _Operator:
             # onnxruntime unrolls a set, and each member then counts as a level of depth.
             if len(test.codes) > _MAX_MEMBERS or depth > MAX_DEPTH // 6:
                 return []
+            link = self._apart(link, self.cells.slots[test.column])
             links = self._ask(link, self.cells.slots[test.column], test.codes, test.gap != test.negated)
-            swapped, depth = test.negated, depth + len(test.codes) - 1
+            swapped, depth = test.negated, depth + len(test.codes)
         else:
             asked, swapped = (
                 (test.threshold, test.above) if isinstance(test, Compare) else (asked, not test.value)

@@ -14,6 +14,8 @@ from hornbeam import __version__
 DOUBLE, INT64, STRING = onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64, onnx.TensorProto.STRING
 _ML = "ai.onnx.ml"
 _MOST_BYTES = 2**31 - 2**20
+# onnxruntime 1.21 and 1.22 give wrong answers for some trees. This version makes them refuse the file.
+_IR_VERSION = 12
 
 
 class Graph:
@@ -72,7 +74,11 @@ class Graph:
         graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
         proto = helper.make_model(
-            graph, opset_imports=opsets, ir_version=10, producer_name="hornbeam", producer_version=__version__
+            graph,
+            opset_imports=opsets,
+            ir_version=_IR_VERSION,
+            producer_name="hornbeam",
+            producer_version=__version__,
         )
         helper.set_model_props(proto, metadata)
         return proto

@@ -154,7 +154,8 @@ def run_onnx(content: bytes, model: Model, table: Table) -> Outputs:
     from hornbeam.exports.onnx.inputs import takes_matrix
 
     runtime = require("onnxruntime", "Verifying ONNX", "onnxruntime")
-    session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    with _reporting("onnxruntime", Exception):  # Its errors share no narrower class.
+        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     inputs, rows = session.get_inputs(), []
     width = max(len(table.columns), len(model.trees), model.trees[0].n_nodes)
     size = max(1, _ONNX_CELLS_PER_RUN // width)
