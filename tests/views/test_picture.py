@@ -73,6 +73,17 @@ def test_no_box_or_label_overlaps_another_or_leaves_the_page(kind, seed):
         assert (high <= other_low).any() or (other_high <= low).any()
 
 
+def test_text_is_centred_in_its_box_whatever_the_readers_font():
+    for name, group in parts(draw(shoppers()).svg).items():
+        if name.startswith("node"):
+            middle = np.mean(extent(group.find(f"{SVG}path")), axis=0)[0]
+            for text in group.iter(f"{SVG}text"):
+                assert (text.get("text-anchor"), float(text.get("x"))) == (
+                    "middle",
+                    pytest.approx(middle, abs=0.5),
+                )
+
+
 def test_a_large_tree_is_cut_and_says_so():
     drawn = parts(draw(chain(4999, 1)).svg)
     assert "Cut to fit: 10 of 4,999 splits shown (5,000 leaves in all)" in words(drawn["graph0"])

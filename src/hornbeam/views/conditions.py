@@ -165,7 +165,7 @@ class Conditions:
         return Bound(cut.threshold, wording.value_text(column, value))
 
     def name(self, column: int) -> str:
-        return wording.printable(self.columns[column].name)
+        return wording.name_text(self.columns[column].name)
 
     def n_levels(self, condition: Condition) -> int:
         """How many levels a condition on a category holds."""

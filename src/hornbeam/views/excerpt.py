@@ -72,10 +72,10 @@ def excerpt(
             n_kept = int(room) + refund - 1
             if not is_wide or n_kept < 1:
                 continue
-            shown = sorted(
-                sorted(shown, key=lambda child: (child not in favoured, -tree.weight[child]))[:n_kept]
-            )
-            needed = int(room)
+            if waiting or opens[shown].any():  # Leave room for the rest of the tree.
+                n_kept = (n_kept + 1) // 2
+            shown.sort(key=lambda child: (child not in favoured, -tree.weight[child]))
+            shown, needed = sorted(shown[:n_kept]), n_kept + 1 - refund
         room -= needed
         children[node] = shown
         for child in shown:

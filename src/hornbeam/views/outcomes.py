@@ -62,6 +62,9 @@ class Outcomes:
 
     @cached_property
     def digits(self) -> int:
+        """The significant digits to print of a predicted number."""
+        if self.model.schema.is_classification:
+            return 0
         return max(map(wording.digits_to_tell_apart, self.estimates.T))
 
     @cached_property
@@ -79,10 +82,10 @@ class Outcomes:
         return wording.counted(n_rows, "row") if n_rows else "no rows"
 
     def summaries(self, nodes: list[int]) -> list[str]:
-        """Such as `good (87%), 457 rows`."""
-        digits = 0 if self.model.schema.is_classification else self.digits
-        predictions = prediction_texts(self.model, self.estimates[nodes], digits)
-        return [", ".join([*texts, self.rows(node)]) for node, texts in zip(nodes, predictions, strict=True)]
+        """Such as `good (87%), 457 rows`, or `3,933 (457 rows)`."""
+        form = "{}, {}" if self.model.schema.is_classification else "{} ({})"
+        pairs = zip(nodes, prediction_texts(self.model, self.estimates[nodes], self.digits), strict=True)
+        return [form.format(", ".join(texts), self.rows(node)) for node, texts in pairs]
 
     def caveats(self, nodes: list[int]) -> list[str]:
         """What a reader of these nodes could otherwise get wrong."""

@@ -56,7 +56,7 @@ class Row:
     def text(self, column: int) -> str:
         """Such as `age = 31`, or `age is missing`."""
         described, status = self._columns[column], self.status(column)
-        name = wording.printable(described.name)
+        name = wording.name_text(described.name)
         if status == "missing":
             return f"{name} is missing"
         if not described.is_category:

@@ -43,7 +43,7 @@ def rule_texts(conditions: Conditions, leaves: Sequence[int], max_levels: int | 
     path: dict[int, tuple[_Clause, _Words]] = {}
     # A branch to enter, or a column's entry to put back on the way out.
     pending: list[Branch | tuple[int, tuple[_Clause, _Words] | None]] = [*reversed(conditions.branches(0))]
-    if not pending:
+    if leaves[0] == 0:
         return ["all rows"]
     while pending:
         item = pending.pop()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from hornbeam.model.model import Model
@@ -10,34 +10,37 @@ from hornbeam.views import wording
 from hornbeam.views.conditions import Branch, Conditions, Gaps
 from hornbeam.views.excerpt import Excerpt, check_limit, excerpt
 from hornbeam.views.outcomes import Outcomes, headline
+from hornbeam.views.rule_texts import rule_texts
 
-MAX_LEVELS = 30
-"""The longest list of levels on a line of an outline."""
-_MAX_INDENT = 40
-
-
-def branch_label(conditions: Conditions, branch: Branch) -> str:
-    return conditions.text(branch.stated, MAX_LEVELS) + " *" * branch.is_fallback
+_MAX_LEVELS, _MAX_INDENT = 30, 40
 
 
-def gap_notes(branches: Iterable[Branch], mark: str = "*") -> list[str]:
-    """Where these branches send what their conditions do not mention."""
+def label_branches(
+    conditions: Conditions, parents: Iterable[int], label: Callable[[Branch], str] | None = None
+) -> tuple[dict[int, str], list[str]]:
+    """A label for each child of these nodes, and notes on where they send what the labels leave unsaid."""
+    labels = {}
     fallback = surrogates = blends = absent = False
-    for branch in branches:
-        fallback |= branch.is_fallback
-        surrogates |= bool(branch.surrogates)
-        blends |= branch.gaps is Gaps.IN_PART
-        absent |= bool(branch.answer.unplaced.levels)
+    for parent in parents:
+        for branch in conditions.branches(parent):
+            if label is None:
+                labels[branch.child] = conditions.text(branch.stated, _MAX_LEVELS) + " *" * branch.is_fallback
+            else:
+                labels[branch.child] = label(branch)
+            fallback |= branch.is_fallback
+            surrogates |= bool(branch.surrogates)
+            blends |= branch.gaps is Gaps.IN_PART
+            absent |= bool(branch.answer.unplaced.levels)
     notes = []
     if surrogates:
         notes.append("A missing value follows the node's surrogate splits, if one can place it.")
     if fallback:
-        notes.append(f"{mark} Missing values {'otherwise ' * surrogates}go this way.")
+        notes.append(f"* Missing values {'otherwise ' * surrogates}go this way.")
     if blends:
         notes.append("A missing value goes down every branch, in proportion to the training rows.")
     if absent:
         notes.append("A level that is on none of a node's branches counts as missing.")
-    return notes
+    return labels, notes
 
 
 def to_text(
@@ -47,7 +50,8 @@ def to_text(
     tree, conditions, outcomes = model.tree, Conditions(model), Outcomes(model)
     check_limit("max_lines", max_lines, 1)
     part = excerpt(tree, node, max_depth=max_depth, max_nodes=max_lines)
-    branches = {branch.child: branch for parent in part.children for branch in conditions.branches(parent)}
+    labels, gap_notes = label_branches(conditions, part.children)
+    labels[part.nodes[0]] = rule_texts(conditions, part.nodes[:1], _MAX_LEVELS)[0]
     summaries = dict(zip(part.nodes, outcomes.summaries(part.nodes), strict=True))
 
     lines = [headline(model)]
@@ -60,8 +64,7 @@ def to_text(
         if isinstance(item, str):
             lines.append(lead + item)
             continue
-        label = branch_label(conditions, branches[item]) if depth else "its rows" if item else "all rows"
-        line = f"{lead}[{item}] {label}{' → ' if tree.is_leaf[item] else ': '}{summaries[item]}"
+        line = f"{lead}[{item}] {labels[item]}{' → ' if tree.is_leaf[item] else ': '}{summaries[item]}"
         if item not in part.children:
             lines.append(line if tree.is_leaf[item] else f"{line} … {part.leaves_below[item]:,} leaves below")
             continue
@@ -70,7 +73,7 @@ def to_text(
             fork, stem = ("├─ ", "│  ") if position else ("└─ ", "   ")
             pending.append((child, indent + fork, indent + stem * (depth < _MAX_INDENT), depth + 1))
     notice = part.cut_notice(tree)
-    notes = [*filter(None, [notice]), *gap_notes(branches.values()), *outcomes.caveats(part.nodes)]
+    notes = [*filter(None, [notice]), *gap_notes, *outcomes.caveats(part.nodes)]
     return "\n".join(lines + notes)
 
 

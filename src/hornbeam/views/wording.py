@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,7 +19,8 @@ _DAY = 86_400 * _SECOND
 
 # Controls, line breaks, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_READS_AS_SYNTAX = re.compile(r'[,;{}\[\]"]|^[\s(<>=≤≥…]|[\s*]$|^$|\s(and|or)\s|^missing$|^[^(]*\)')
+_CONFUSING_NAME = re.compile(r'[,;{}"]|^\s|\s$|^$|\s(and|or|[<>=≤≥])\s')
+_CONFUSING_LEVEL = re.compile(r'[,;{}\[\]"]|^[\s(<>=≤≥…]|[\s*]$|^$|\s(and|or)\s|^missing$|^[^(]*\)')
 
 
 def printable(text: object) -> str:
@@ -26,11 +28,21 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def _quoted_if(confusing: re.Pattern[str], text: Any) -> str:
+    if isinstance(text, str) and confusing.search(text):
+        text = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return printable(text)
+
+
 def level_text(level: Any) -> str:
     """A level, in quotes if it could be mistaken for part of the condition around it."""
-    if isinstance(level, str) and _READS_AS_SYNTAX.search(level):
-        level = '"' + level.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return printable(level)
+    return _quoted_if(_CONFUSING_LEVEL, level)
+
+
+@lru_cache(maxsize=4096)
+def name_text(name: str) -> str:
+    """A column's name, likewise."""
+    return _quoted_if(_CONFUSING_NAME, name)
 
 
 def exact_number(number: float) -> str:

@@ -6,6 +6,8 @@ import html
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hornbeam.model.model import Model
 from hornbeam.system import writing
 from hornbeam.views.excerpt import check_limit, excerpt
@@ -27,12 +29,10 @@ class Picture:
     @property
     def svg(self) -> str:
         """An <svg> element, which can stand alone or inside a page."""
-        document = rendering.render(self._drawing, "svg").decode()
-        return document[document.index("<svg") :]
+        return rendering.render(self._drawing, "svg").decode()
 
     def save(self, path: writing.PathLike) -> None:
-        kind = format_of(path)
-        content = self.svg.encode() if kind == "svg" else rendering.render(self._drawing, kind)
+        content = rendering.render(self._drawing, format_of(path))
         with writing.replacing(path) as scratch:
             scratch.write_bytes(content)
 
@@ -72,11 +72,11 @@ def _scene(
     path = set() if row is None else set(row.shares(tree).nonzero()[0].tolist())
     if readable and max_leaves is None and max_depth is None:
         max_leaves, max_depth = _READABLE_LEAVES, _READABLE_DEPTH
-        if path:  # Room for the whole of a long path.
-            length = min(
-                int(tree.depth[list(path)].max() - tree.depth[tree.check_node(node)]), _READABLE_PATH
-            )
-            max_leaves, max_depth = max(max_leaves, length + 5), max(max_depth, length)
+        if below := [step for step in path if tree.check_node(node) <= step < tree.end[node]]:
+            # Make room for the whole path, within reason.
+            n_ends = int(np.minimum(tree.n_children[below], 5).sum()) - len(below) + 3
+            max_leaves = max(max_leaves, min(n_ends, _READABLE_PATH + 2))
+            max_depth = max(max_depth, min(int(np.ptp(tree.depth[below])), _READABLE_PATH))
     part = excerpt(tree, node, max_depth=max_depth, max_ends=max_leaves, favoured=path)
     return compose(model, part, row, title)
 

@@ -86,7 +86,7 @@ def _paint_numbers(outcomes: Outcomes, nodes: list[int]) -> Paint:
     values = outcomes.estimates[nodes, 0]
     low, high = float(values.min()), float(values.max())
     steps = np.rint((values - low) / ((high - low) or 1.0) * _BAR_WIDTH).astype(int).tolist()
-    fills = [_tint(_NUMBER_COLOUR, 0.04 + 0.4 * step / _BAR_WIDTH) for step in range(_BAR_WIDTH + 1)]
+    fills = [_tint(_NUMBER_COLOUR, 0.04 + 0.3 * step / _BAR_WIDTH) for step in range(_BAR_WIDTH + 1)]
     bars = []
     for step in range(_BAR_WIDTH + 1):  # A mark on a scale: a filled bar would suggest that it starts at 0.
         before = round(step * (1 - 6 / _BAR_WIDTH))

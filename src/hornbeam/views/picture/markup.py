@@ -6,7 +6,6 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 
 MUTED = "#555b63"
 
@@ -29,9 +28,10 @@ def _pieces(phrases: Iterable[str], width: int) -> Iterable[str]:
             yield from [word] if text_width(word.rstrip()) <= width else word
 
 
-@lru_cache(maxsize=1024)
 def wrapped(*phrases: str, width: int, max_lines: int = 8) -> tuple[str, ...]:
     """Escaped lines of at most `width` letters, broken between phrases if possible."""
+    if text_width(whole := " ".join(phrases)) <= width:
+        return (escaped(whole.strip()),)
     lines = [""]
     for piece in _pieces((phrase + " " for phrase in phrases), width):
         if text_width(lines[-1] + piece.rstrip()) > width:

@@ -34,6 +34,8 @@ class Drawing(NamedTuple):
     source: str
     """DOT with a position for everything."""
     size: Size
+    middles: dict[str, float]
+    """The x of each box, which is also that of the label above it."""
 
 
 def _graph(statements: Iterable[str]) -> str:
@@ -114,7 +116,8 @@ def arrange(scene: Scene) -> Drawing:
         where = f'pos="{size[0] / 2:.1f},{-y - size[1] / 2:.1f}" id="caption{index}"'
         statements.append(f"caption{index} [label=<{label}> {_PLAIN} {where}]")
         y += size[1] + (4 if index else layout.size[1] + 2 * _CAPTION_GAP)
-    return Drawing(_graph(["outputorder=edgesfirst", *statements]), (width, y))
+    middles = {name: left + x for name, (x, _) in layout.centres.items()}
+    return Drawing(_graph(["outputorder=edgesfirst notranslate=true", *statements]), (width, y), middles)
 
 
 def render(drawing: Drawing, kind: str) -> bytes:
@@ -128,8 +131,20 @@ def render(drawing: Drawing, kind: str) -> bytes:
             )
         graph.graph_attr["dpi"] = f"{min(_DPI, 72 * scale):.1f}"
     content = bytes(graph.draw(format=kind, prog="nop2"))
-    # Graphviz's titles would show its own names for things as tooltips.
-    return re.sub(rb"<title>[^<]*</title>\n|<!--.*-->\n", b"", content) if kind == "svg" else content
+    return _tidied(content.decode(), drawing.middles).encode() if kind == "svg" else content
+
+
+def _tidied(svg: str, middles: dict[str, float]) -> str:
+    """Graphviz places a line by its left end, which is off centre for a reader who has other fonts."""
+
+    def centred(group: re.Match[str]) -> str:
+        return re.sub(
+            'text-anchor="start" x="[^"]*"', f'text-anchor="middle" x="{middles[group[1]]:.1f}"', group[0]
+        )
+
+    # Its titles would show its own names for things as tooltips.
+    svg = re.sub(r"<title>[^<]*</title>\s|<!--.*-->\s", "", svg[svg.index("<svg") :])
+    return re.sub(r'<g id="(?:node|edge)(\w+)".*?</g>', centred, svg, flags=re.DOTALL)
 
 
 def _check_fonts(text: str) -> None:

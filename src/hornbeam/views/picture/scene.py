@@ -15,7 +15,7 @@ from hornbeam.views.picture import markup
 from hornbeam.views.picture.colouring import Paint, paint
 from hornbeam.views.row import Row
 from hornbeam.views.rule_texts import rule_texts
-from hornbeam.views.text import gap_notes
+from hornbeam.views.text import label_branches
 
 _INNER_BORDER, _PATH = "#8d9299", "#111111"
 _THINNEST, _WIDEST = 0.8, 11.0
@@ -52,7 +52,10 @@ def compose(model: Model, part: Excerpt, row: Row | None, title: str | None) -> 
     conditions = Conditions(model) if row is None else row.conditions(model)
     shares = np.zeros(tree.n_nodes) if row is None else row.shares(tree)
     colours = paint(outcomes, part)
-    boxes, links, branches = _boxes(outcomes, part, colours, shares), [], []
+    boxes, links = _boxes(outcomes, part, colours, shares), []
+    labels, gap_notes = label_branches(
+        conditions, part.children, lambda branch: _edge_label(conditions, branch, shares.item(branch.child))
+    )
     all_rows = tree.n_rows.item(part.nodes[0]) or 1.0
 
     def edge_style(n_rows: float, share: float) -> str:
@@ -60,15 +63,9 @@ def compose(model: Model, part: Excerpt, row: Row | None, title: str | None) -> 
         return f'penwidth={max(width, 2):.1f} color="{_PATH}"' if share else f"penwidth={width:.1f}"
 
     for node in sorted(part.children):
-        shown = set(part.children[node])
-        for branch in conditions.branches(node):
-            if branch.child in shown:
-                branches.append(branch)
-                share = shares.item(branch.child)
-                style = edge_style(tree.n_rows.item(branch.child), share)
-                links.append(
-                    Link(str(node), str(branch.child), _edge_label(conditions, branch, share), style)
-                )
+        for child in part.children[node]:
+            style = edge_style(tree.n_rows.item(child), shares.item(child))
+            links.append(Link(str(node), str(child), labels[child], style))
         if len(omitted := part.omitted(tree, node)):
             n_rows, name = tree.n_rows[omitted].sum(), f"more{node}"
             more = wording.counted(len(omitted), "more branch", "more branches")
@@ -80,13 +77,13 @@ def compose(model: Model, part: Excerpt, row: Row | None, title: str | None) -> 
     heading = [
         f'<FONT POINT-SIZE="15">{markup.bold(line)}</FONT>' for line in markup.wrapped(title, width=70)
     ]
-    heading += _note_lines(_scope(conditions, part))
-    notes = [*_reading_notes(outcomes), *gap_notes(branches), *outcomes.caveats(part.nodes)]
+    heading = heading * bool(title) + _note_lines(_scope(conditions, part))
+    notes = [*_reading_notes(outcomes), *gap_notes, *outcomes.caveats(part.nodes)]
     if row is not None:
         notes.insert(0, _path_note(outcomes, part, shares))
     return Scene(
-        title,
-        markup.stack(heading, 'CELLPADDING="1"', "LEFT"),
+        title or headline(model),
+        markup.stack(heading or [" "], 'CELLPADDING="1"', "LEFT"),
         boxes,
         links,
         colours.key,

@@ -45,7 +45,7 @@ def report_html(
         sections = {
             "Scores": scores,
             "Importances": importances,
-            "First tree": caution + structure.picture(first, "The first tree"),
+            "First tree": caution + structure.picture(first),
             "Outline": structure.outline(first),
         }
     else:

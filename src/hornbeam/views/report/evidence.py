@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -67,7 +66,7 @@ def _score_tables(found: Scores) -> str:
         values = (measure.value, measure.baseline)
         if measure.name == "accuracy":
             return [number_cell(wording.percent(value, 1), value) for value in values]
-        return [number_cell(wording.rounded(value, 3), value) for value in values]
+        return [number_cell(wording.rounded(value), value) for value in values]
 
     rows = ([cell(m.name, "th"), *figures(m), cell(_MEANINGS[m.name])] for m in found.measures)
     parts = [
@@ -132,11 +131,10 @@ def importances(model: Model) -> str:
 def settings(model: Model) -> str:
     def listed(name: str, entries: Any) -> str:
         rows = [[cell(key, "th"), cell(_shortened(repr(value)))] for key, value in entries.items()]
-        return f"<details><summary>{escape(name)}</summary>{table(['name', 'value'], rows, 'settings')}</details>"
+        return f"<details><summary>{name}</summary>{table(['name', 'value'], rows, 'settings')}</details>"
 
-    return listed("Parameters", model.parameters) + (
-        listed("Found by the fit", model.notes) if model.notes else ""
-    )
+    groups = {"Parameters": model.parameters, "Found by the fit": model.notes}
+    return "".join(listed(name, entries) for name, entries in groups.items() if entries)
 
 
 def _shortened(text: str) -> str:

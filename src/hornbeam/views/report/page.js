@@ -12,7 +12,7 @@ function panAndZoom(viewport) {
   const { x, y, width, height } = svg.viewBox.baseVal;
   const whole = { x, y, width, height };
   let view = whole;
-  svg.style.maxHeight = `min(86vh, ${1.4 * height}px)`; // A small tree is not blown up.
+  svg.style.maxHeight = `${Math.min(1.4 * height, 1100)}px`; // A small tree is not blown up.
 
   function show(next) {
     view = next;

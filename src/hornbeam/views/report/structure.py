@@ -3,47 +3,46 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import re
 from html import escape
 from typing import Any
 
 from hornbeam.data.table import Table
 from hornbeam.model.model import Model
 from hornbeam.views import wording
-from hornbeam.views.conditions import Branch, Conditions
+from hornbeam.views.conditions import Conditions
 from hornbeam.views.outcomes import Outcomes
 from hornbeam.views.picture import draw
 from hornbeam.views.report import elements
 from hornbeam.views.rules import rule_columns
-from hornbeam.views.text import branch_label, gap_notes
+from hornbeam.views.text import label_branches
 
 _MAX_RULES, _MAX_LEVELS = 1000, 30
+_ASIDES = re.compile(r"(?= \[(?:may be missing:|in part if|if) )")
 _SHARES = ("share", "probability", "rate")
 
 
-def picture(model: Model, title: str | None = None) -> str:
+def picture(model: Model) -> str:
     buttons = (("in", "Zoom in"), ("out", "Zoom out"), ("fit", "Fit"))
     tools = "".join(f'<button data-zoom="{action}">{text}</button>' for action, text in buttons)
     return (
         f'<div class="tools">{tools}<span class="note">Drag to pan; Ctrl + scroll to zoom.</span></div>'
         f'<div id="viewport" tabindex="0" role="img" aria-label="The tree. Arrow keys pan; + and - zoom.">'
-        f"{draw(model, title=title).svg}</div>"
+        f"{draw(model, title='').svg}</div>"
     )
 
 
 def outline(model: Model) -> str:
     """Every node, as data from which the page builds only the lines that are unfolded."""
     tree, conditions, outcomes = model.tree, Conditions(model), Outcomes(model)
-    nodes, labels = list(range(tree.n_nodes)), ["all rows"] * tree.n_nodes
-
-    def labelled() -> Iterator[Branch]:
-        for node in (~tree.is_leaf).nonzero()[0].tolist():
-            for branch in conditions.branches(node):
-                labels[branch.child] = branch_label(conditions, branch)
-                yield branch
-
-    notes = gap_notes(labelled()) + outcomes.caveats(nodes)
-    data = {"label": labels, "answer": outcomes.summaries(nodes), "end": tree.end.tolist()}
+    nodes = list(range(tree.n_nodes))
+    labels, notes = label_branches(conditions, (~tree.is_leaf).nonzero()[0].tolist())
+    notes += outcomes.caveats(nodes)
+    data = {
+        "label": [labels.get(node, "all rows") for node in nodes],
+        "answer": outcomes.summaries(nodes),
+        "end": tree.end.tolist(),
+    }
     # With no "<" in it, the data cannot end its script element.
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     return (
@@ -90,8 +89,8 @@ def rules(model: Model, table: Table | None, y: Any, sample_weight: Any) -> str:
 
 
 def _rule_cell(rule: str) -> str:
-    conditions, bracket, aside = rule.partition(" [")
-    return f'<td class="rule">{escape(conditions)}<span class="note">{bracket}{escape(aside)}</span></td>'
+    conditions, *asides = map(escape, _ASIDES.split(rule, maxsplit=1))
+    return f'<td class="rule">{conditions}<span class="note">{"".join(asides)}</span></td>'
 
 
 def _figure(kind: str, value: float, digits: int) -> str:
@@ -115,4 +114,4 @@ def _rule_notes(model: Model, on_training: bool, n_shown: int) -> list[str]:
         )
     else:
         notes.append("Lift is the rule's figure over that of all rows.")
-    return [*notes, "On rows that the tree was fitted to, rates and intervals flatter it."]
+    return [*notes, "Figures from the rows that the tree was fitted to flatter it."]
