@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam.data.table import Frame
 from hornbeam.model.model import Model
 from hornbeam.views import wording
 from hornbeam.views.conditions import Branch, Conditions, Gaps
@@ -71,7 +70,7 @@ def _explain_tree(model: Model, row: Row) -> Explanation:
         _step(conditions, row, branches[child], shares.item(child), summary)
         for child, summary in zip(nodes[1:], summaries, strict=True)
     ]
-    estimate = shares[leaves] @ outcomes.estimates[leaves]
+    estimate = row.estimate(model)
     notes = _decision_notes(model, estimate)
     if len(leaves) > 1:
         notes.append(f"The answer is the mean of {len(leaves):,} leaves, weighted by the row's part in each.")
@@ -149,7 +148,7 @@ def _explain_ensemble(model: Model, row: Row) -> Explanation:
         moves = (answers[children] - answers[parents]) * shares[children, None] * scale
         np.add.at(changes[:, part], tree.questions.column[parents], moves)
         start[part] += answers[0] * scale
-    estimate = model.estimates(Frame.of_row(schema.columns, row.encoded), 1)[0]
+    estimate = row.estimate(model)
 
     slot, sign, quantity = _explained_quantity(model, estimate)
     moved, baseline = sign * changes[:, slot], sign * start.item(slot)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hornbeam.data.conforming import encode_row, row_values
+from hornbeam.data.table import Frame
 from hornbeam.data.vectors import as_level, is_gap
 from hornbeam.model.descent import Batch
 from hornbeam.model.model import Model
@@ -35,6 +36,9 @@ class Row:
         """The part of the row that reaches each node."""
         arrivals = self._batch.arrivals(tree)
         return tree.subtree_sums(np.bincount(arrivals.leaves, arrivals.shares, tree.n_nodes))
+
+    def estimate(self, model: Model) -> np.ndarray:
+        return model.estimates(Frame.of_row(self._columns, self.encoded), 1)[0]
 
     def conditions(self, model: Model) -> Conditions:
         return Conditions(model, lambda _, column: self.encoded[column : column + 1])

@@ -114,4 +114,4 @@ def _rule_notes(model: Model, on_training: bool, n_shown: int) -> list[str]:
         )
     else:
         notes.append("Lift is the rule's figure over that of all rows.")
-    return [*notes, "Figures from the rows that the tree was fitted to flatter it."]
+    return [*notes, "A tree looks better on its training rows than on new ones."]
