@@ -154,7 +154,7 @@ def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 def apply_class_weight(
     class_weight: Any, targets: tuple[Target, ...], y: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray | None:
-    if class_weight is None:
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced_subsample"):
         return weights
     per_target = class_weight if isinstance(class_weight, list) else [class_weight]
     if isinstance(class_weight, str):

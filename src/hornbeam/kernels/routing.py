@@ -162,6 +162,7 @@ def descend(routes: Routes, descent: Descent) -> None:
 
 
 class Sum(Struct):
+    stops: I32
     values: F64
     width: int
     totals: F64
@@ -170,8 +171,8 @@ class Sum(Struct):
 
 
 @kernel
-def add_values(descent: Descent, into: Sum) -> None:
-    stops, values, totals, width = descent.stops, into.values, into.totals, into.width
+def add_values(into: Sum) -> None:
+    stops, values, totals, width = into.stops, into.values, into.totals, into.width
     for row in range(len(stops)):
         source, target = stops[row] * width, row * into.totals_width + into.offset
         for slot in range(width):

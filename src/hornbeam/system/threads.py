@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
 
@@ -54,6 +54,10 @@ def stop_if_cancelled() -> None:
 
 def start(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     return _pool().submit(function, *arguments)
+
+
+def have_finished(futures: Sequence[Future[Any]], seconds: float) -> bool:
+    return not wait(futures, seconds).not_done
 
 
 def parallel_map(

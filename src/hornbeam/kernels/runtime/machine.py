@@ -107,3 +107,24 @@ def add_three(typing: Any, span: Any, index: Any, first: Any, second: Any, third
         return context.get_dummy_value()
 
     return types.none(span, types.int64, types.float64, types.float64, types.float64), generate
+
+
+@intrinsic
+def compare_and_swap(typing: Any, span: Any, index: Any, expected: Any, value: Any) -> _Intrinsic:
+    """Store `value` only if the cell holds `expected`, and return whether it did."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cell = address_of(context, builder, arguments[0], arguments[1])
+        return builder.extract_value(builder.cmpxchg(cell, arguments[2], arguments[3], "seq_cst"), 1)
+
+    return types.boolean(span, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def bit_length(typing: Any, word: Any) -> _Intrinsic:
+    """The number of bits in a word, taken as unsigned."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(WORD(64), builder.ctlz(arguments[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), generate

@@ -1,0 +1,1 @@
+"""The one tree grower. Start at `loop.py`; `state.py` names everything that it works on."""

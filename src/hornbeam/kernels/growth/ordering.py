@@ -1,0 +1,150 @@
+"""A node's ranks in one column, and its rows put in their order. Only this file knows how ranks are stored."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hornbeam.kernels.growth.state import Arena, Focus, Ranks, Scratch
+from hornbeam.kernels.runtime import inline, step
+from hornbeam.kernels.runtime.machine import bit_length, pick, shift_down
+
+DIGIT_BITS = 11
+_FEW_ROWS = 64
+
+
+@inline
+def rows_of(arena: Arena, f: Focus) -> Any:
+    return arena.rows[f.task[0].start : f.task[0].start + f.task[0].size]
+
+
+@inline
+def list_of(arena: Arena, f: Focus, slot: int) -> Any:
+    first = slot * arena.capacity + f.task[0].start
+    return arena.lists[first : first + f.task[0].size]
+
+
+@inline
+def narrow_column(ranks: Ranks, column: int) -> Any:
+    return ranks.narrow[column * ranks.n_rows : (column + 1) * ranks.n_rows]
+
+
+@inline
+def wide_column(ranks: Ranks, column: int) -> Any:
+    return ranks.wide[column * ranks.n_rows : (column + 1) * ranks.n_rows]
+
+
+@step
+def first_entry_from(arena: Arena, f: Focus, column: int) -> int:
+    """The first of a sparse node's entries in this column or a later one."""
+    low, high = f.task[0].first_entry, f.task[0].first_entry + f.task[0].n_entries
+    while low < high:
+        middle = (low + high) >> 1
+        before = arena.entry_column[middle] < column
+        low, high = pick(before, middle + 1, low), pick(before, high, middle)
+    return low
+
+
+@inline
+def _gather(source: Any, rows: Any, keys: Any) -> tuple[int, int]:
+    low, high = 1 << 32, 0
+    for position in range(len(rows)):
+        key = source[rows[position]]
+        keys[position] = key
+        low, high = min(low, key), max(high, key)
+    return low, high
+
+
+@step
+def gather_keys(ranks: Ranks, arena: Arena, f: Focus, column: int, keys: Any) -> tuple[int, int]:
+    """Write the rank at each position, and return the least and the greatest."""
+    rows = rows_of(arena, f)
+    if ranks.is_sparse:
+        first, stop = first_entry_from(arena, f, column), first_entry_from(arena, f, column + 1)
+        if first == stop:
+            return ranks.zero_rank, ranks.zero_rank
+        for position in range(len(rows)):
+            keys[position] = ranks.zero_rank
+        for entry in range(first, stop):
+            keys[arena.entry_position[entry]] = arena.entry_rank[entry]
+        low, high = arena.entry_rank[first], arena.entry_rank[stop - 1]
+        if stop - first == len(rows):
+            return low, high
+        return min(low, ranks.zero_rank), max(high, ranks.zero_rank)
+    if ranks.is_wide[column]:
+        return _gather(wide_column(ranks, column), rows, keys)
+    return _gather(narrow_column(ranks, column), rows, keys)
+
+
+@step
+def sort_keys(s: Scratch, size: int, low: int, high: int) -> None:
+    """Sort `keys` stably into `sorted_keys`, with their positions in `order`."""
+    keys, order, sorted_keys = s.keys, s.order, s.sorted_keys
+    if size <= _FEW_ROWS and high - low < 1 << 25:
+        # Counting the smaller keys has no branch to mispredict, and it vectorises.
+        unique = s.spill
+        for position in range(size):
+            unique[position] = (keys[position] - low) << 6 | position
+        for position in range(size):
+            place = _count_below(unique, size, unique[position])
+            order[place], sorted_keys[place] = position, keys[position]
+        return
+    n_bits = max(bit_length(high - low), 1)
+    widest = min(DIGIT_BITS, max(bit_length(size), 6))
+    n_passes = (n_bits + widest - 1) // widest
+    digit_bits = (n_bits + n_passes - 1) // n_passes
+    mask, starts = (1 << digit_bits) - 1, s.digits
+    source, source_order = keys, order
+    for done in range(n_passes):
+        is_home = (n_passes - done) & 1
+        target, target_order = (sorted_keys, order) if is_home else (s.spill_keys, s.spill)
+        shift = done * digit_bits
+        for digit in range(mask + 1):
+            starts[digit] = 0
+        for index in range(size):
+            starts[shift_down(source[index] - low, shift) & mask] += 1
+        place = 0
+        for digit in range(mask + 1):
+            starts[digit], place = place, place + starts[digit]
+        for index in range(size):
+            key = source[index]
+            digit = shift_down(key - low, shift) & mask
+            place = starts[digit]
+            starts[digit] = place + 1
+            target[place], target_order[place] = key, source_order[index] if done else index
+        source, source_order = target, target_order
+
+
+@inline
+def _count_below(values: Any, size: int, bound: int) -> int:
+    count = 0
+    for index in range(size):
+        count += values[index] < bound
+    return count
+
+
+@step
+def sort_by_score(items: Any, size: int, scores: Any, spare: Any) -> None:
+    """A stable merge sort of `items` by `scores[item]`."""
+    source, target, run, is_home = items, spare, 1, True
+    while run < size or not is_home:
+        for start in range(0, size, 2 * run):
+            middle, stop = min(start + run, size), min(start + 2 * run, size)
+            left, right = start, middle
+            for place in range(start, stop):
+                if right < stop and left < middle:
+                    takes_right = scores[source[right]] < scores[source[left]]
+                else:
+                    takes_right = right < stop
+                target[place] = source[pick(takes_right, right, left)]
+                right += takes_right
+                left += 1 - takes_right
+        source, target, run, is_home = target, source, 2 * run, not is_home
+
+
+@inline
+def mix(seed: int, index: int) -> int:
+    """A random non-negative integer that depends on nothing else (SplitMix64)."""
+    z = seed + (index + 1) * -0x61C8864680B583EB
+    z = (z ^ shift_down(z, 30)) * -0x40A7B892E31B1A47
+    z = (z ^ shift_down(z, 27)) * -0x6B2FB644ECCEEE15
+    return shift_down(z ^ shift_down(z, 31), 1)

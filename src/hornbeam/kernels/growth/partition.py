@@ -1,0 +1,175 @@
+"""A node's rows dealt to its children, in order, so that nothing ever needs sorting again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hornbeam.kernels.growth.ordering import gather_keys, list_of, rows_of
+from hornbeam.kernels.growth.state import LEARNED, MULTIWAY, UNPLACED, Arena, Focus, Ranks, Scratch, Worker
+from hornbeam.kernels.runtime import inline, step
+from hornbeam.kernels.runtime.machine import pick
+
+
+@step
+def note_neighbours(ranks: Ranks, rows: Any, keys: Any, node: Any, cut: int) -> None:
+    """Find rows that hold the values on either side of a cut. There is none above a cut before the gaps."""
+    below, above = -1, ranks.n_values[node.column] << 32
+    beyond = above
+    for position in range(len(rows)):
+        marked = keys[position] << 32 | rows[position]
+        below = max(below, marked if keys[position] <= cut else -1)
+        above = min(above, marked if keys[position] > cut else beyond)
+    node.low, node.high = below & 0xFFFFFFFF, above & 0xFFFFFFFF if above < beyond else -1
+
+
+@step
+def mark_branches(w: Worker, f: Focus, node: Any) -> None:
+    """Write each position's branch. Gaps are left unplaced, unless they have learned a side."""
+    s, rows, cut, branches = w.scratch, rows_of(w.arena, f), f.task[0].cut, f.branch
+    keys, gap = s.keys, w.ranks.n_values[node.column]
+    gap_branch = node.gap_branch if w.rules.gaps == LEARNED else UNPLACED
+    gather_keys(w.ranks, w.arena, f, node.column, keys)
+    if not w.ranks.is_category[node.column]:
+        for position in range(len(rows)):
+            branches[position] = gap_branch if keys[position] == gap else int(keys[position] > cut)
+        if w.rules.is_binned:
+            node.low = node.high = cut
+        else:
+            note_neighbours(w.ranks, rows, keys, node, cut)
+    elif w.rules.categories == MULTIWAY:
+        for position in range(len(rows)):
+            branches[position] = gap_branch if keys[position] == gap else keys[position]
+    else:
+        for position in range(len(rows) if node.others == 1 else 0):
+            s.level_side[keys[position]] = 1
+        for index in range(node.first_level, node.first_level + node.n_levels):
+            s.level_side[w.store.level_code[index]] = w.store.level_branch[index]
+        s.level_side[gap] = gap_branch
+        for position in range(len(rows)):
+            branches[position] = s.level_side[keys[position]]
+
+
+@inline
+def _copy(target: Any, source: Any, size: int) -> None:
+    for index in range(size):
+        target[index] = source[index]
+
+
+@step
+def deal_in_two(arena: Arena, f: Focus, s: Scratch) -> None:
+    """Part the rows in place. `branch` then holds each row's new position, complemented on the right."""
+    rows, branches, spill, n_left, n_right = rows_of(arena, f), f.branch, s.spill, 0, 0
+    for position in range(len(rows)):
+        side, row = branches[position], rows[position]
+        rows[n_left] = spill[n_right] = row
+        branches[position] = pick(side == 0, n_left, ~n_right)
+        n_left += 1 - side
+        n_right += side
+    _copy(rows[n_left:], spill, n_right)
+    f.branch_start[0], f.branch_size[0], f.branch_start[1], f.branch_size[1] = 0, n_left, n_left, n_right
+    f.now[0].target, f.now[0].n_branches = f.task[0].start, 0
+
+
+@inline
+def _deal_list_in_two(order: Any, moves: Any, spill: Any) -> None:
+    n_left = n_right = 0
+    for index in range(len(order)):
+        move = moves[order[index]]
+        order[n_left], spill[n_right] = move, ~move
+        side = move >> 63
+        n_left += 1 + side
+        n_right -= side
+    _copy(order[n_left:], spill, n_right)
+
+
+@step
+def deal_entries(arena: Arena, f: Focus, s: Scratch) -> int:
+    """Part a sparse node's entries. Returns how many go left."""
+    first, size, moves = f.task[0].first_entry, f.task[0].n_entries, f.branch
+    columns, ranks, positions = arena.entry_column[first:], arena.entry_rank[first:], arena.entry_position[first:]
+    spilt_columns, spilt_ranks, spilt_positions = s.entry_spill, s.entry_spill[size:], s.entry_spill[2 * size :]
+    n_left = n_right = 0
+    for entry in range(size):
+        move, column, rank = moves[positions[entry]], columns[entry], ranks[entry]
+        columns[n_left], ranks[n_left], positions[n_left] = column, rank, move
+        spilt_columns[n_right], spilt_ranks[n_right], spilt_positions[n_right] = column, rank, ~move
+        n_left += move >= 0
+        n_right += move < 0
+    _copy(columns[n_left:], spilt_columns, n_right)
+    _copy(ranks[n_left:], spilt_ranks, n_right)
+    _copy(positions[n_left:], spilt_positions, n_right)
+    return n_left
+
+
+@step
+def plan_branches(w: Worker, f: Focus, n_branches: int) -> int:
+    """Size the children, with each unplaced row in every one that has rows. Returns their total size."""
+    arena, rows, start, n_spread = w.arena, rows_of(w.arena, f), f.task[0].start, 0
+    for branch in range(n_branches):
+        f.branch_size[branch], f.branch_weight[branch] = 0, 0.0
+    placed_weight = 0.0
+    for position in range(len(rows)):
+        branch = f.branch[position]
+        if branch == UNPLACED:
+            f.slot[position] = n_spread
+            n_spread += 1
+            continue
+        f.slot[position] = f.branch_size[branch]
+        f.branch_size[branch] += 1
+        if len(arena.fraction):
+            weight = w.targets.weights[rows[position]] * arena.fraction[start + position]
+            f.branch_weight[branch] += weight
+            placed_weight += weight
+    total, n_filled = 0, 0
+    for branch in range(n_branches):
+        if f.branch_size[branch]:
+            f.branch_size[branch] += n_spread
+            f.branch_weight[branch] /= placed_weight
+            f.filled_branches[n_filled] = branch
+            n_filled += 1
+        f.branch_start[branch] = total
+        total += f.branch_size[branch]
+    f.now[0].n_branches, f.now[0].n_spread = n_filled, n_spread
+    return total
+
+
+@inline
+def _dealt_to(f: Focus, position: int, turn: int) -> tuple[int, int]:
+    """The branch and new position of a row, or of one of its copies. Copies come last in each child."""
+    if f.branch[position] != UNPLACED:
+        return f.branch[position], f.slot[position]
+    branch = f.filled_branches[turn]
+    return branch, f.branch_size[branch] - f.now[0].n_spread + f.slot[position]
+
+
+@step
+def deal_in_many(arena: Arena, f: Focus, s: Scratch, total: int) -> None:
+    rows, now, start = rows_of(arena, f), f.now[0], f.task[0].start
+    for position in range(len(rows)):
+        is_spread = f.branch[position] == UNPLACED
+        for turn in range(now.n_branches if is_spread else 1):
+            branch, place = _dealt_to(f, position, turn)
+            s.spill[f.branch_start[branch] + place] = rows[position]
+            if len(arena.fraction):
+                share = f.branch_weight[branch] if is_spread else 1.0
+                s.spill_weight[f.branch_start[branch] + place] = arena.fraction[start + position] * share
+    _copy(arena.rows[now.target :], s.spill, total)
+    if len(arena.fraction):
+        _copy(arena.fraction[now.target :], s.spill_weight, total)
+
+
+@step
+def deal_list(arena: Arena, f: Focus, s: Scratch, slot: int) -> None:
+    order, now = list_of(arena, f, slot), f.now[0]
+    if now.n_branches == 0:
+        _deal_list_in_two(order, f.branch, s.spill)
+        return
+    for turn in range(now.n_branches):
+        s.cursor[f.filled_branches[turn]] = f.branch_start[f.filled_branches[turn]]
+    for index in range(len(order)):
+        for turn in range(now.n_branches if f.branch[order[index]] == UNPLACED else 1):
+            branch, place = _dealt_to(f, order[index], turn)
+            s.spill[s.cursor[branch]] = place
+            s.cursor[branch] += 1
+    total = s.cursor[f.filled_branches[now.n_branches - 1]]
+    _copy(arena.lists[slot * arena.capacity + now.target :], s.spill, total)

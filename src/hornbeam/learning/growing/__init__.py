@@ -1,0 +1,1 @@
+"""One tree, grown from a ranked table."""
