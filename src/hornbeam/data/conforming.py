@@ -48,7 +48,7 @@ def conform_vector(vector: Vector, wanted: Column) -> np.ndarray:
     if column.is_category:
         if wanted.kind == "number":
             return as_numbers(vector, "Correct it, or make it a missing value.")[1]
-        return np.array([*(_encode_value(level, wanted) for level in column.levels), np.nan, np.nan])[array]
+        return np.array([*(encode_value(level, wanted) for level in column.levels), np.nan, np.nan])[array]
     if not np.isnan(array).all() if column.kind != wanted.kind else column.kind in _MOMENTS:
         _check_kind(column.kind, column.timezone is not None, wanted)
     return array
@@ -77,7 +77,7 @@ def _check_kind(kind: str | None, zoned: bool, wanted: Column) -> None:
         raise ValueError(f"Column {wanted.name!r} was fitted {had} a time zone. {remedy}.")
 
 
-def _encode_value(value: Any, column: Column) -> float:
+def encode_value(value: Any, column: Column) -> float:
     if column.kind == "category":
         code = column.codes.get(value)
         if code is None and not is_gap(value):
@@ -130,4 +130,4 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
                 return encoded
         except (TypeError, ValueError):
             pass  # The loop below names the column.
-    return np.array(list(map(_encode_value, values, schema.columns)), np.float64)
+    return np.array(list(map(encode_value, values, schema.columns)), np.float64)

@@ -62,4 +62,6 @@ def class_losses(criterion: int, n_outputs: int, sets: Counts) -> None:
     width = len(sets.counts) // len(sets.losses)
     for index in range(len(sets.losses)):
         counts, weight = sets.counts[index * width : (index + 1) * width], sets.weights[index]
-        sets.losses[index] = class_loss(criterion, counts, weight, n_outputs, sets.no_table) if weight > 0 else 0.0
+        sets.losses[index] = (
+            class_loss(criterion, counts, weight, n_outputs, sets.no_table) if weight > 0 else 0.0
+        )

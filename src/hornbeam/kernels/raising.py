@@ -113,7 +113,11 @@ def _sort_by_branch(job: Raising, frame: Any, node: int) -> None:
         row, branch = job.row[index], branch_of(job.routes, node, job.cells, job.row[index])
         frame.placed_weight += 0.0 if branch == BLEND else job.weights[row] * job.fraction[index]
         branch = n_branches if branch == BLEND else branch
-        job.row[index + size], job.fraction[index + size], job.branch[index + size] = row, job.fraction[index], branch
+        job.row[index + size], job.fraction[index + size], job.branch[index + size] = (
+            row,
+            job.fraction[index],
+            branch,
+        )
         places[branch] += 1
     frame.placed_stop, place = frame.stop - places[n_branches], frame.first
     for branch in range(n_branches + 1):

@@ -105,7 +105,11 @@ def rank_sorted(block: Block, index: int, is_exact: bool) -> bool:
     """Rank a column from its sorted keys. Returns False if their leading bits ordered too little."""
     ranks, keys, column = block.ranks, block.keys, block.columns[index]
     n_rows, row_bits = ranks.n_rows, bit_length(ranks.n_rows)
-    values, wide, order = block.values[index * n_rows :], ranks.wide[column * n_rows :], block.order[column * n_rows :]
+    values, wide, order = (
+        block.values[index * n_rows :],
+        ranks.wide[column * n_rows :],
+        block.order[column * n_rows :],
+    )
     mask, budget = (1 << row_bits) - 1, 8 * n_rows
     for place in range(1, 0 if is_exact else n_rows):
         key = keys[place]
@@ -161,7 +165,11 @@ class Bins(Struct):
 def coarsen(bins: Bins, column: int, max_bins: int) -> None:
     """Merge a column's ranks into narrow bins of about equal size, noting each one's first and last row."""
     ranks, n_rows, gap = bins.ranks, bins.ranks.n_rows, bins.ranks.n_values[column]
-    order, wide, narrow = bins.order[column * n_rows :], ranks.wide[column * n_rows :], ranks.narrow[column * n_rows :]
+    order, wide, narrow = (
+        bins.order[column * n_rows :],
+        ranks.wide[column * n_rows :],
+        ranks.narrow[column * n_rows :],
+    )
     first_row, last_row = bins.first_row[column * NARROW_RANKS :], bins.last_row[column * NARROW_RANKS :]
     n_known = n_rows
     while n_known and wide[order[n_known - 1]] == gap:

@@ -31,7 +31,11 @@ def _floats(interval: str, or_ints: bool = True) -> Rule:
         if not isinstance(value, float | Real) or (is_int(value) and not or_ints):
             return False
         number = float(value)
-        return least < number < most or (number, interval[0]) == (least, "[") or (number, interval[-1]) == (most, "]")
+        return (
+            least < number < most
+            or (number, interval[0]) == (least, "[")
+            or (number, interval[-1]) == (most, "]")
+        )
 
     return Rule(f"a float in the range {interval}", accepts)
 
@@ -93,7 +97,9 @@ RULES: dict[str, tuple[Rule, ...]] = {
 }
 
 
-def check(values: Mapping[str, Any], owner: str, own_rules: Mapping[str, tuple[Rule, ...]] | None = None) -> None:
+def check(
+    values: Mapping[str, Any], owner: str, own_rules: Mapping[str, tuple[Rule, ...]] | None = None
+) -> None:
     for name, value in values.items():
         rules = own_rules[name] if own_rules and name in own_rules else RULES[name]
         for rule in rules:
@@ -124,4 +130,6 @@ def feature_count(max_features: Any, n_columns: int) -> int:
         return n_columns
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
-    return min(int(max_features), n_columns) if is_int(max_features) else max(1, int(max_features * n_columns))
+    return (
+        min(int(max_features), n_columns) if is_int(max_features) else max(1, int(max_features * n_columns))
+    )

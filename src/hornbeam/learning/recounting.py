@@ -12,19 +12,25 @@ from hornbeam.model.impurity import class_impurity
 from hornbeam.model.tree import Tree
 
 
-def leaf_class_weights(tree: Tree, schema: Schema, arrivals: Arrivals, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def leaf_class_weights(
+    tree: Tree, schema: Schema, arrivals: Arrivals, y: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     firsts = [part.start for part in schema.target_slices]
     cells = (arrivals.leaves.astype(np.int64) * schema.width)[:, None] + y[arrivals.rows] + firsts
     counts = np.bincount(cells.ravel(), np.repeat(weights, len(firsts)), tree.n_nodes * schema.width)
     return counts.reshape(tree.n_nodes, schema.width)
 
 
-def with_class_weights(tree: Tree, counts: np.ndarray, n_rows: np.ndarray, criterion: str, n_outputs: int = 1) -> Tree:
+def with_class_weights(
+    tree: Tree, counts: np.ndarray, n_rows: np.ndarray, criterion: str, n_outputs: int = 1
+) -> Tree:
     impurity, weight = class_impurity(criterion, counts, n_outputs), counts.sum(axis=1) / n_outputs
     return replace(tree, n_rows=n_rows, weight=weight, impurity=impurity, value=counts, estimate=None)
 
 
-def _about_medians(tree: Tree, leaves: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _about_medians(
+    tree: Tree, leaves: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(leaves, kind="stable")
     firsts = np.searchsorted(leaves[order], np.arange(tree.n_nodes + 1))
     medians, losses = np.zeros((2, tree.n_nodes))
@@ -52,11 +58,15 @@ def _about_means(
     weight, origin = summed(weights), 0.0 if criterion == "poisson" else y[0]
     means = origin + summed(weights * (y - origin)) / np.where(weight > 0, weight, 1.0)
     # A node's loss is its children's plus that of their means about its own, which cancels nothing.
-    between = np.bincount(tree.parent[1:], weight[1:] * deviance(means[1:], means[tree.parent[1:]]), tree.n_nodes)
+    between = np.bincount(
+        tree.parent[1:], weight[1:] * deviance(means[1:], means[tree.parent[1:]]), tree.n_nodes
+    )
     return means, np.maximum(tree.subtree_sums(between) + summed(weights * deviance(y, means[leaves])), 0.0)
 
 
-def recount(tree: Tree, schema: Schema, criterion: str, arrivals: Arrivals, y: np.ndarray, weights: np.ndarray) -> Tree:
+def recount(
+    tree: Tree, schema: Schema, criterion: str, arrivals: Arrivals, y: np.ndarray, weights: np.ndarray
+) -> Tree:
     """`weights` has an entry for each arrival, its share included."""
     n_rows = tree.subtree_sums(np.bincount(arrivals.leaves, arrivals.shares, tree.n_nodes))
     if schema.is_classification:

@@ -116,7 +116,9 @@ class RowsInMemory(Rows):
         return cls(model.schema, table, targets, sample_weights(sample_weight, table.n_rows), 1)
 
     def weighted(self, weights: np.ndarray, n_threads: int | None = None) -> RowsInMemory:
-        return RowsInMemory(self.schema, self.table, self.y, weights, n_threads or self.n_threads, self._shared)
+        return RowsInMemory(
+            self.schema, self.table, self.y, weights, n_threads or self.n_threads, self._shared
+        )
 
     @cached_property
     def sample(self) -> Sample:
@@ -128,15 +130,25 @@ class RowsInMemory(Rows):
 
     @cached_property
     def all_weights(self) -> np.ndarray:
-        return np.ones(self.table.n_rows) if self.weights is None else self.weights.astype(np.float64, copy=False)
+        return (
+            np.ones(self.table.n_rows)
+            if self.weights is None
+            else self.weights.astype(np.float64, copy=False)
+        )
 
     @cached_property
     def size(self) -> Size:
         if self.weights is None:
             return Size(self.table.n_rows, self.table.n_rows, 1.0, True)
         weights = self.weights[self.weights > 0]
-        is_whole = bool(weights.max(initial=0) < 2**31 and (weights % 1 == 0).all()) if weights.dtype != bool else True
-        return Size(len(weights), float(weights.sum()), float(weights.min()) if len(weights) else 0.0, is_whole)
+        is_whole = (
+            bool(weights.max(initial=0) < 2**31 and (weights % 1 == 0).all())
+            if weights.dtype != bool
+            else True
+        )
+        return Size(
+            len(weights), float(weights.sum()), float(weights.min()) if len(weights) else 0.0, is_whole
+        )
 
     @property
     def matrix(self) -> Any:
@@ -157,7 +169,9 @@ class RowsInMemory(Rows):
         return bool(self.ranked().ranks.has_gaps.any())
 
     def grow(self, growth: Growth, seed: int = 0, last_use: bool = False) -> Tree:
-        grower = Grower(self.ranked(growth.draws_cuts), self.objective(growth.criterion), growth, self.n_threads, last_use)
+        grower = Grower(
+            self.ranked(growth.draws_cuts), self.objective(growth.criterion), growth, self.n_threads, last_use
+        )
         if last_use:
             self._shared.ranked = None
         return grower.grow(self.sample, seed)
@@ -167,7 +181,11 @@ class RowsInMemory(Rows):
 
     @cached_property
     def _places(self) -> np.ndarray:
-        return folds.queue_places(self.y[self.used, 0]) if self.schema.is_classification else np.arange(len(self.used))
+        return (
+            folds.queue_places(self.y[self.used, 0])
+            if self.schema.is_classification
+            else np.arange(len(self.used))
+        )
 
     def _parted(self, is_held: np.ndarray, n_threads: int) -> tuple[RowsInMemory, RowsInMemory]:
         held = np.zeros(self.table.n_rows, bool)
@@ -177,7 +195,9 @@ class RowsInMemory(Rows):
         return self.weighted(self.weights * ~held, n_threads), self.weighted(self.weights * held, n_threads)
 
     def fold(self, index: int, n_folds: int, seed: int) -> tuple[RowsInMemory, RowsInMemory]:
-        return self._parted(folds.deal(self._places, n_folds, seed) == index, max(1, self.n_threads // n_folds))
+        return self._parted(
+            folds.deal(self._places, n_folds, seed) == index, max(1, self.n_threads // n_folds)
+        )
 
     def held_out(self, fraction: float, seed: int) -> tuple[RowsInMemory, RowsInMemory]:
         return self._parted(folds.is_held_out(self._places, fraction, seed), self.n_threads)
@@ -190,7 +210,9 @@ class RowsInMemory(Rows):
             try:
                 repeats = np.bincount(np.arange(n_rows)[positions], minlength=n_rows)
             except IndexError as error:
-                raise ValueError(f"cv must give pairs of row positions from 0 to {n_rows - 1}: {error}") from None
+                raise ValueError(
+                    f"cv must give pairs of row positions from 0 to {n_rows - 1}: {error}"
+                ) from None
             return self.weighted(self.all_weights * repeats, max(1, self.n_threads // len(pairs)))
 
         return [lambda pair=pair: (part(pair[0]), part(pair[1])) for pair in pairs]  # type: ignore[misc]
@@ -200,7 +222,9 @@ class RowsInMemory(Rows):
         matrix = self.matrix if self.sample.rows is None else self.table.take(self.used).matrix()
         found = Batch.of(matrix).arrivals(tree)
         rows = self.used[found.rows]
-        return found._replace(rows=rows), found.shares if self.weights is None else found.shares * self.weights[rows]
+        return found._replace(
+            rows=rows
+        ), found.shares if self.weights is None else found.shares * self.weights[rows]
 
     def summed_over(self, tree: Tree, measure: Callable[[Visit], np.ndarray]) -> np.ndarray:
         found, weights = self.arrivals(tree)

@@ -11,7 +11,12 @@ from hornbeam.kernels import pruning as kernels
 from hornbeam.model.model import decide, node_answers
 from hornbeam.model.tree import Tree
 
-MEASURES = {"squared": kernels.SQUARED, "absolute": kernels.ABSOLUTE, "brier": kernels.BRIER, "cost": kernels.COST}
+MEASURES = {
+    "squared": kernels.SQUARED,
+    "absolute": kernels.ABSOLUTE,
+    "brier": kernels.BRIER,
+    "cost": kernels.COST,
+}
 
 
 class Judge(NamedTuple):

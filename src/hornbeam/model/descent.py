@@ -89,6 +89,11 @@ class Batch:
             totals[whole, offset : offset + width] += answers[stops[whole]]
             return
         into = routing.Sum(
-            stops=stops, values=answers, width=width, totals=totals, totals_width=totals.shape[1], offset=offset
+            stops=stops,
+            values=answers,
+            width=width,
+            totals=totals,
+            totals_width=totals.shape[1],
+            offset=offset,
         )
         routing.add_values(into)

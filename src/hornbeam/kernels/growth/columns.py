@@ -191,14 +191,22 @@ def _search_together(w: Worker, f: Focus, n_members: int) -> None:
     for member in range(GROUP):
         columns[member] = column = f.candidates[members[min(member, n_members - 1)]]
         if is_kept and member < n_members:
-            histogram, n_cells = _histogram_for(w, f, member, n_members), (ranks.n_values[column] + ranks.has_gaps[column]) * width
+            histogram, n_cells = (
+                _histogram_for(w, f, member, n_members),
+                (ranks.n_values[column] + ranks.has_gaps[column]) * width,
+            )
             if sibling >= 0:
                 add(histogram, kept_histogram(w, sibling, column), -1.0, n_cells)
             else:
                 clear(histogram, n_cells)
     if not is_kept or sibling < 0:
         first, second = _histogram_for(w, f, 0, n_members), _histogram_for(w, f, 1, n_members)
-        fill_group(w, f, columns, (first, second, _histogram_for(w, f, 2, n_members), _histogram_for(w, f, 3, n_members)))
+        fill_group(
+            w,
+            f,
+            columns,
+            (first, second, _histogram_for(w, f, 2, n_members), _histogram_for(w, f, 3, n_members)),
+        )
     for member in range(GROUP):
         column, histogram = columns[member], _histogram_for(w, f, member, n_members)
         n_bins = ranks.n_values[column] + ranks.has_gaps[column]
@@ -217,7 +225,9 @@ def _joins_group(w: Worker, f: Focus, column: int) -> bool:
     if w.ranks.is_wide[column] or w.median or w.rules.draws_cuts:
         return False
     size = f.task[0].size
-    is_full = size >= _ROWS_FOR_GROUPS and w.ranks.n_values[column] * width_of(w, f) <= _CELLS_PER_SORTED_ROW * size
+    is_full = (
+        size >= _ROWS_FOR_GROUPS and w.ranks.n_values[column] * width_of(w, f) <= _CELLS_PER_SORTED_ROW * size
+    )
     return is_full or (w.scalar and f.task[0].histogram >= 0)
 
 

@@ -112,7 +112,11 @@ def _advance_by(criterion: int, w: Worker, f: Focus, order: Any, first: int, sto
         if criterion == SQUARES:
             if left_terms * rest + (right_terms + drift) * weight >= bar * weight * rest:
                 break
-        elif merit(ENTROPY, left_terms, weight, n_outputs, table) + merit(ENTROPY, right_terms, rest, n_outputs, table) >= bar:
+        elif (
+            merit(ENTROPY, left_terms, weight, n_outputs, table)
+            + merit(ENTROPY, right_terms, rest, n_outputs, table)
+            >= bar
+        ):
             break
     left[COUNT] += index - first
     scan.left_terms, scan.right_terms, left[WEIGHT] = left_terms, right_terms, weight

@@ -38,7 +38,11 @@ def harvest(store: Store, tree: Harvest) -> None:
         for child in range(node.first_child + node.n_children - 1, node.first_child - 1, -1):
             tree.pending[n_pending] = child
             n_pending += 1
-        tree.n_children[index], tree.column[index], tree.others[index] = node.n_children, node.column, node.others
+        tree.n_children[index], tree.column[index], tree.others[index] = (
+            node.n_children,
+            node.column,
+            node.others,
+        )
         tree.gap_branch[index], tree.saw_gaps[index] = node.gap_branch, node.saw_gaps
         tree.n_rows[index], tree.weight[index] = node.n_rows, node.weight * tree.weight_scale
         tree.impurity[index] = node.loss / node.weight * tree.impurity_scale if node.loss > 0.0 else 0.0

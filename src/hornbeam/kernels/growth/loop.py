@@ -4,9 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from hornbeam.kernels.growth.nodes import close_as_leaf, count_branches, deal, examine, examine_children, take_histogram
+from hornbeam.kernels.growth.nodes import (
+    close_as_leaf,
+    count_branches,
+    deal,
+    examine,
+    examine_children,
+    take_histogram,
+)
 from hornbeam.kernels.growth.state import MOST_SURROGATES, MULTIWAY, SURROGATE, Worker
-from hornbeam.kernels.growth.team import HALT, NEEDS_ROOM, NEXT_LEVEL, NEXT_NODE, OPEN, find_work, offer_oldest
+from hornbeam.kernels.growth.team import (
+    HALT,
+    NEEDS_ROOM,
+    NEXT_LEVEL,
+    NEXT_NODE,
+    OPEN,
+    find_work,
+    offer_oldest,
+)
 from hornbeam.kernels.runtime import inline, kernel, step
 from hornbeam.kernels.runtime.machine import atomic_add, atomic_read, compare_and_swap
 
@@ -62,7 +77,9 @@ def _reserve(w: Worker, n_branches: int) -> bool:
     ledger, control, rules = w.scratch.ledger[0], w.team.control, w.rules
     n_questions = 2 + MOST_SURROGATES * (rules.gaps == SURROGATE)
     n_nodes = n_branches + n_questions
-    n_levels = 0 if rules.categories == MULTIWAY else n_questions * min(w.focus.task[0].size, rules.most_levels)
+    n_levels = (
+        0 if rules.categories == MULTIWAY else n_questions * min(w.focus.task[0].size, rules.most_levels)
+    )
     if ledger.next_node + n_nodes > ledger.node_limit:
         first = atomic_add(control, NEXT_NODE, n_nodes + _CHUNK)
         if first + n_nodes + _CHUNK > len(w.store.nodes):
@@ -118,7 +135,11 @@ def grow(w: Worker, budget: int) -> int:
                 return IDLE
             continue
         _pop(w)
-        budget -= (w.focus.task[0].size + 8) * w.rules.max_features if not w.ranks.is_sparse else w.focus.task[0].n_entries + 64
+        budget -= (
+            (w.focus.task[0].size + 8) * w.rules.max_features
+            if not w.ranks.is_sparse
+            else w.focus.task[0].n_entries + 64
+        )
         if not _advance(w):
             w.scratch.tasks[ledger.n_tasks] = w.focus.task[0]
             _push(w, 1)

@@ -103,7 +103,9 @@ def _shrink_by_links(w: Worker, f: Focus, output: int, sequence: Any, losses: An
         losses[done] += _loss_about(numbers[middle], weight_below, sum_below, weight, total)
         if w.rules.is_monotonic:
             is_even = weight_below + weight_at(w, f, positions[middle]) <= (1.0 - _HALF) * weight
-            medians[done] = (numbers[middle] + numbers[min(after[middle], size - 1) if is_even else middle]) / 2
+            medians[done] = (
+                numbers[middle] + numbers[min(after[middle], size - 1) if is_even else middle]
+            ) / 2
         place, leaving = places[sequence[done]], weight_at(w, f, sequence[done])
         if place == middle and after[place] < size:
             middle = after[place]
@@ -138,7 +140,9 @@ def _find_share(sums: Any, size: int, wanted: float) -> tuple[int, float, float]
 
 
 @step
-def _shrink_by_tree(w: Worker, f: Focus, output: int, sequence: Any, first: int, losses: Any, medians: Any) -> None:
+def _shrink_by_tree(
+    w: Worker, f: Focus, output: int, sequence: Any, first: int, losses: Any, medians: Any
+) -> None:
     """The same figures from `first` on, in n log n steps whatever the weights."""
     numbers, _, places = _sorted_by(f, output)
     size, sums = len(numbers), w.scratch.partial_sums
@@ -157,7 +161,9 @@ def _shrink_by_tree(w: Worker, f: Focus, output: int, sequence: Any, first: int,
         middle, weight_below, sum_below = _find_share(sums, size, _HALF * weight)
         losses[done] += _loss_about(numbers[middle], weight_below, sum_below, weight, total)
         if w.rules.is_monotonic:
-            medians[done] = (numbers[middle] + numbers[_find_share(sums, size, (1.0 - _HALF) * weight)[0]]) / 2
+            medians[done] = (
+                numbers[middle] + numbers[_find_share(sums, size, (1.0 - _HALF) * weight)[0]]
+            ) / 2
 
 
 @step

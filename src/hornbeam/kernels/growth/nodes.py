@@ -15,7 +15,13 @@ from hornbeam.kernels.growth.choice import (
 from hornbeam.kernels.growth.columns import record_category
 from hornbeam.kernels.growth.histograms import GROUP
 from hornbeam.kernels.growth.ordering import mix, rows_of
-from hornbeam.kernels.growth.partition import deal_entries, deal_in_many, deal_in_two, mark_branches, plan_branches
+from hornbeam.kernels.growth.partition import (
+    deal_entries,
+    deal_in_many,
+    deal_in_two,
+    mark_branches,
+    plan_branches,
+)
 from hornbeam.kernels.growth.state import FRACTION, MULTIWAY, NO_GAIN, SURROGATE, Worker
 from hornbeam.kernels.growth.surrogates import keep_surrogates, weigh_sides
 from hornbeam.kernels.growth.tally import tally, tally_by_subtraction
@@ -30,8 +36,14 @@ _ITEMS_PER_JOB = 64
 def _search(w: Worker, first: int, stop: int) -> int:
     f, now, task = w.focus, w.focus.now[0], w.focus.task[0]
     now.first_candidate, now.n_candidates, now.best_gain = first, stop, NO_GAIN
-    now.group = 1 if len(w.arena.listed) == w.ranks.n_columns else GROUP * (1 + (stop - first) // (GROUP * _ITEMS_PER_JOB))
-    n_cells = task.n_entries if w.ranks.is_sparse and not w.rules.draws_columns else task.size * (stop - first)
+    now.group = (
+        1
+        if len(w.arena.listed) == w.ranks.n_columns
+        else GROUP * (1 + (stop - first) // (GROUP * _ITEMS_PER_JOB))
+    )
+    n_cells = (
+        task.n_entries if w.ranks.is_sparse and not w.rules.draws_columns else task.size * (stop - first)
+    )
     if task.histogram >= 0:
         n_cells = (task.size * (now.sibling_histogram < 0) + 512) * (stop - first)
     run_job(w, SEARCH, (stop - first + now.group - 1) // now.group, n_cells)
@@ -174,7 +186,11 @@ def deal(w: Worker, n_branches: int) -> bool:
 def _become_child(w: Worker, parent: Any, branch: int, n_left_entries: int) -> None:
     f, task, node = w.focus, w.focus.task[0], w.store.nodes[parent.node]
     f.task[0] = parent
-    task.node, task.depth, task.seed = node.first_child + branch, parent.depth + 1, mix(parent.seed, -1 - (branch << 32))
+    task.node, task.depth, task.seed = (
+        node.first_child + branch,
+        parent.depth + 1,
+        mix(parent.seed, -1 - (branch << 32)),
+    )
     task.start, task.size = f.now[0].target + f.branch_start[branch], f.branch_size[branch]
     task.first_entry += branch * n_left_entries
     task.n_entries = parent.n_entries - n_left_entries if branch else n_left_entries
@@ -211,7 +227,9 @@ def examine_children(w: Worker, n_branches: int) -> int:
         elif smaller_histogram >= 0:
             now.sibling_histogram = smaller_histogram
             tally_by_subtraction(w, f, parent.node, node.first_child + smaller)
-        feeds_sibling = turn == 0 and smaller_histogram >= 0 and may_split(w, f.branch_size[1 - smaller], task.depth)
+        feeds_sibling = (
+            turn == 0 and smaller_histogram >= 0 and may_split(w, f.branch_size[1 - smaller], task.depth)
+        )
         if examine(w, feeds_sibling):
             tasks[ledger.n_tasks + n_open] = task
             n_open += 1

@@ -86,8 +86,16 @@ def _deal_list_in_two(order: Any, moves: Any, spill: Any) -> None:
 def deal_entries(arena: Arena, f: Focus, s: Scratch) -> int:
     """Part a sparse node's entries. Returns how many go left."""
     first, size, moves = f.task[0].first_entry, f.task[0].n_entries, f.branch
-    columns, ranks, positions = arena.entry_column[first:], arena.entry_rank[first:], arena.entry_position[first:]
-    spilt_columns, spilt_ranks, spilt_positions = s.entry_spill, s.entry_spill[size:], s.entry_spill[2 * size :]
+    columns, ranks, positions = (
+        arena.entry_column[first:],
+        arena.entry_rank[first:],
+        arena.entry_position[first:],
+    )
+    spilt_columns, spilt_ranks, spilt_positions = (
+        s.entry_spill,
+        s.entry_spill[size:],
+        s.entry_spill[2 * size :],
+    )
     n_left = n_right = 0
     for entry in range(size):
         move, column, rank = moves[positions[entry]], columns[entry], ranks[entry]

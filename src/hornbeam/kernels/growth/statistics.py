@@ -93,7 +93,9 @@ merit_of = variants(lambda worker: _scalar_merit if worker.scalar else _vector_m
 def _scalar_sides(w: Worker, f: Focus, left: Any, total: Any) -> float:
     left_weight, right_weight = left[WEIGHT] + w.rules.l2, total[WEIGHT] - left[WEIGHT] + w.rules.l2
     left_sum, right_sum = left[SLOTS], total[SLOTS] - left[SLOTS]
-    return (left_sum * left_sum * right_weight + right_sum * right_sum * left_weight) / (left_weight * right_weight)
+    return (left_sum * left_sum * right_weight + right_sum * right_sum * left_weight) / (
+        left_weight * right_weight
+    )
 
 
 @inline

@@ -19,7 +19,11 @@ def _sorted_ranks(w: Worker, f: Focus, column: int) -> Any:
     """The node's positions in order, with their ranks left in `sorted_keys`; empty if all are equal."""
     s, size = w.scratch, f.task[0].size
     if w.arena.list_of[column] >= 0:
-        order, ranks, rows = list_of(w.arena, f, w.arena.list_of[column]), wide_column(w.ranks, column), rows_of(w.arena, f)
+        order, ranks, rows = (
+            list_of(w.arena, f, w.arena.list_of[column]),
+            wide_column(w.ranks, column),
+            rows_of(w.arena, f),
+        )
         for index in range(size):
             s.sorted_keys[index] = ranks[rows[order[index]]]
         return order
@@ -104,7 +108,11 @@ def keep_surrogates(w: Worker, f: Focus, node: Any) -> None:
         surrogate = w.store.nodes[ledger.next_node]
         ledger.next_node += 1
         node.n_surrogates += 1
-        surrogate.column, surrogate.weight, surrogate.first_level = column, most / placed_weight, ledger.next_level
+        surrogate.column, surrogate.weight, surrogate.first_level = (
+            column,
+            most / placed_weight,
+            ledger.next_level,
+        )
         surrogate.others, surrogate.n_children = NO_BRANCH, 2
         if w.ranks.is_category[column]:
             _mimic(w, f, column, node, True)

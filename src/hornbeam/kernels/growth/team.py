@@ -82,7 +82,10 @@ def offer_oldest(w: Worker) -> None:
     f, tasks, ledger = w.focus, w.scratch.tasks, w.scratch.ledger[0]
     if not w.team.shares_nodes or ledger.n_tasks < 2:
         return
-    if tasks[0].size * w.rules.max_features < _CELLS_WORTH_OFFERING or atomic_read(f.board, ON_OFFER) != _EMPTY:
+    if (
+        tasks[0].size * w.rules.max_features < _CELLS_WORTH_OFFERING
+        or atomic_read(f.board, ON_OFFER) != _EMPTY
+    ):
         return
     f.offer[0] = tasks[0]
     ledger.n_tasks -= 1

@@ -26,10 +26,14 @@ _ROUNDING = 1 - 1e-12
 _NO_DIRECTION = np.empty(0, np.int8)
 
 
-def _rules(ranked: Ranked, objective: Objective, growth: Growth, sample: Sample, most_levels: int) -> state.Rules:
+def _rules(
+    ranked: Ranked, objective: Objective, growth: Growth, sample: Sample, most_levels: int
+) -> state.Rules:
     n_columns, is_j48 = ranked.ranks.n_columns, growth.choice == state.J48_RATIO
     leeway = 1 - state.J48_TOLERANCE / 2 if is_j48 else _ROUNDING
-    min_leaf = leeway * max(growth.min_weight_fraction * sample.total, growth.min_weight_leaf / sample.scale, 1e-300)
+    min_leaf = leeway * max(
+        growth.min_weight_fraction * sample.total, growth.min_weight_leaf / sample.scale, 1e-300
+    )
     score_scale = objective.impurity_scale if growth.choice == state.GREATEST_GAIN else 1.0
     return state.Rules(
         criterion=CRITERIA[growth.criterion],
@@ -45,7 +49,8 @@ def _rules(ranked: Ranked, objective: Objective, growth: Growth, sample: Sample,
         min_weight_cut=max(min_leaf, growth.min_weight_cut / sample.scale),
         weight_unit=growth.weight_unit / sample.scale,
         n_declared_classes=objective.n_declared_classes,
-        min_gain=growth.min_impurity_decrease and growth.min_impurity_decrease * sample.total / objective.impurity_scale,
+        min_gain=growth.min_impurity_decrease
+        and growth.min_impurity_decrease * sample.total / objective.impurity_scale,
         min_score=growth.min_gain and growth.min_gain / score_scale,
         l2=growth.l2 / sample.scale,
         max_features=growth.max_features or n_columns,
@@ -58,7 +63,9 @@ def _rules(ranked: Ranked, objective: Objective, growth: Growth, sample: Sample,
         is_binned=ranked.bin_rows is not None,
         is_monotonic=growth.monotonic is not None,
         direction=_NO_DIRECTION if growth.monotonic is None else growth.monotonic,
-        has_many_levels=np.zeros(n_columns, np.uint8) if growth.many_levels is None else growth.many_levels.view(np.uint8),
+        has_many_levels=np.zeros(n_columns, np.uint8)
+        if growth.many_levels is None
+        else growth.many_levels.view(np.uint8),
     )
 
 
@@ -79,7 +86,9 @@ class Grower:
         """With `last_use` it grows one tree, in the ranked table's own memory."""
         ranks = ranked.ranks
         if ranks.is_sparse and growth.gaps == state.FRACTION and ranks.has_gaps.any():
-            raise ValueError("ID3 and C4.5 cannot share out the NaNs of a sparse matrix. Use CART, or a dense X.")
+            raise ValueError(
+                "ID3 and C4.5 cannot share out the NaNs of a sparse matrix. Use CART, or a dense X."
+            )
         self.ranked, self.objective, self.growth, self._last_use = ranked, objective, growth, last_use
         self._n_cells = ranks.n_rows * ranks.n_columns if ranked.entries is None else len(ranked.entries[0])
         self._n_threads = max(1, min(n_threads, self._n_cells // _CELLS_PER_THREAD))
@@ -99,7 +108,11 @@ class Grower:
         position = np.full(n_rows, -1, np.int32)
         position[slice(None) if rows is None else rows] = np.arange(size, dtype=np.int32)
         if ranked.entries is not None:
-            columns, entry_ranks, positions = ranked.entries[0], ranked.entries[1], position[ranked.entries[2]]
+            columns, entry_ranks, positions = (
+                ranked.entries[0],
+                ranked.entries[1],
+                position[ranked.entries[2]],
+            )
             kept = slice(None) if rows is None else np.flatnonzero(positions >= 0)
             n_entries = len(positions := positions[kept])
             arena.entry_column[:n_entries], arena.entry_rank[:n_entries] = columns[kept], entry_ranks[kept]
@@ -107,7 +120,9 @@ class Grower:
             return size, n_entries
         chosen = ranking.Selection(position=position, order=ranked.order, columns=ranked.sorted_columns)
         parts = threads.spans(len(arena.listed), max(1, _CELLS_PER_CALL // 4 // n_rows))
-        threads.parallel_map(lambda p: ranking.select_lists(chosen, arena, p.start, p.stop, size), parts, self._n_threads)
+        threads.parallel_map(
+            lambda p: ranking.select_lists(chosen, arena, p.start, p.stop, size), parts, self._n_threads
+        )
         return size, 0
 
     def _plant(self, sample: Sample, seed: int) -> None:
@@ -144,7 +159,12 @@ class Grower:
     def workers(self, sample: Sample, noise: float = 0.0) -> list[state.Worker]:
         memory, targets = self.memory, self._targets(sample, noise)
         rules = _rules(self.ranked, self.objective, self.growth, sample, memory.most_levels)
-        shared = {"ranks": self.ranked.ranks, "arena": memory.arena, "store": memory.store, "team": memory.team}
+        shared = {
+            "ranks": self.ranked.ranks,
+            "arena": memory.arena,
+            "store": memory.store,
+            "team": memory.team,
+        }
         return [
             self.objective.worker(targets=targets, rules=rules, focus=focus, scratch=scratch, **shared)
             for focus, scratch in zip(memory.focuses, memory.scratches, strict=True)
@@ -197,5 +217,12 @@ class Grower:
         """Add to each row's total the value of its leaf in the last boosted tree, without routing it again."""
         by_source = np.empty(self.source.max() + 1)
         by_source[self.source] = values
-        into = routing.Sum(values=by_source, width=1, totals=totals, totals_width=1, offset=0, stops=self.memory.store.leaf_of_row)
+        into = routing.Sum(
+            values=by_source,
+            width=1,
+            totals=totals,
+            totals_width=1,
+            offset=0,
+            stops=self.memory.store.leaf_of_row,
+        )
         routing.add_values(into)

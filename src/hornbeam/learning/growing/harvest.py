@@ -41,11 +41,20 @@ def _cuts(ranked: Ranked, low: np.ndarray, high: np.ndarray, column: np.ndarray)
 
 
 def _questions(
-    ranked: Ranked, growth: Growth, store: state.Store, source: np.ndarray, column: np.ndarray, others: np.ndarray
+    ranked: Ranked,
+    growth: Growth,
+    store: state.Store,
+    source: np.ndarray,
+    column: np.ndarray,
+    others: np.ndarray,
 ) -> Questions:
     nodes, is_category = store.nodes, ranked.ranks.is_category
     asking = np.flatnonzero(column >= 0)
-    level_start, codes, branches = np.zeros(len(source) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int32)
+    level_start, codes, branches = (
+        np.zeros(len(source) + 1, np.int64),
+        np.empty(0, np.int32),
+        np.empty(0, np.int32),
+    )
     if is_category.any():
         by_level = is_category[column[asking]] > 0
         grouping, asking, n_levels = asking[by_level], asking[~by_level], np.zeros(len(source), np.int64)
@@ -67,7 +76,12 @@ def _questions(
 
 
 def harvest(
-    ranked: Ranked, objective: Objective, growth: Growth, store: state.Store, n_nodes: int, weight_scale: float
+    ranked: Ranked,
+    objective: Objective,
+    growth: Growth,
+    store: state.Store,
+    n_nodes: int,
+    weight_scale: float,
 ) -> tuple[Tree, np.ndarray]:
     """The tree, and where in the store each of its nodes is."""
     made = kernels.Harvest(
@@ -100,4 +114,6 @@ def harvest(
         }
     questions = _questions(ranked, growth, store, made.source, made.column, made.others)
     statistics = (made.n_rows, made.weight, made.impurity, made.value)
-    return Tree(made.n_children, questions, made.gap_branch, made.saw_gaps.view(bool), *statistics, **surrogates), made.source
+    return Tree(
+        made.n_children, questions, made.gap_branch, made.saw_gaps.view(bool), *statistics, **surrogates
+    ), made.source

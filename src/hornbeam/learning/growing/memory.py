@@ -34,7 +34,9 @@ def _enlarged(array: np.ndarray, length: int) -> np.ndarray:
 
 
 class Memory:
-    def __init__(self, ranked: Ranked, objective: Objective, growth: Growth, n_threads: int, owns_order: bool) -> None:
+    def __init__(
+        self, ranked: Ranked, objective: Objective, growth: Growth, n_threads: int, owns_order: bool
+    ) -> None:
         ranks = ranked.ranks
         self._ranked, self._objective, self._growth = ranked, objective, growth
         self.most_levels = int(ranks.n_values.max(where=ranks.is_category > 0, initial=0))
@@ -71,7 +73,9 @@ class Memory:
 
     def _new_store(self) -> state.Store:
         growth, n_rows, width = self._growth, self.arena.capacity, self._objective.width
-        n_leaves = min(n_rows // growth.min_rows_leaf, growth.max_leaves or n_rows, 2 ** min(growth.max_depth or 40, 40))
+        n_leaves = min(
+            n_rows // growth.min_rows_leaf, growth.max_leaves or n_rows, 2 ** min(growth.max_depth or 40, 40)
+        )
         n_nodes = min(int(2.1 * n_leaves), _FIRST_STORE_BYTES // (8 * width)) + 1200
         n_levels = 4 * n_nodes + 64 * self.most_levels if self.most_levels else 0
         return state.Store(
@@ -87,7 +91,11 @@ class Memory:
 
     def _new_focus(self) -> state.Focus:
         n_rows, n_columns = self._ranked.ranks.n_rows, self._ranked.ranks.n_columns
-        worker, n_cells, n_branches = self._objective.worker, n_rows * self._objective.n_outputs, self._n_branches()
+        worker, n_cells, n_branches = (
+            self._objective.worker,
+            n_rows * self._objective.n_outputs,
+            self._n_branches(),
+        )
         return state.Focus(
             task=np.zeros(2, state.TASK),
             now=np.zeros(1, state.NOW),
@@ -111,8 +119,14 @@ class Memory:
 
     def _new_scratch(self) -> state.Scratch:
         ranks, width, capacity = self._ranked.ranks, self._width, self.arena.capacity
-        n_rows, n_levels, median_rows = ranks.n_rows, self.most_levels + 2, ranks.n_rows * self._objective.worker.median
-        n_bins = max(n_levels, state.NARROW_RANKS, min(CACHED_CELLS // state.SLOTS, int(ranks.n_values.max()) + 1))
+        n_rows, n_levels, median_rows = (
+            ranks.n_rows,
+            self.most_levels + 2,
+            ranks.n_rows * self._objective.worker.median,
+        )
+        n_bins = max(
+            n_levels, state.NARROW_RANKS, min(CACHED_CELLS // state.SLOTS, int(ranks.n_values.max()) + 1)
+        )
         n_cells = max(n_levels * width, GROUP * state.NARROW_RANKS * width, min(CACHED_CELLS, n_bins * width))
         # Padding keeps the small arrays of different threads off each other's cache lines.
         sums = np.zeros((4, width + 16))
@@ -153,7 +167,9 @@ class Memory:
         ranks, growth = self._ranked.ranks, self._growth
         n_kept, cells = 0, ranks.n_columns * state.NARROW_RANKS * state.SCALAR_WIDTH
         if self._objective.is_newton and self._ranked.bin_rows is not None and growth.max_features is None:
-            n_kept = min((growth.max_leaves or growth.max_depth or 64) + 2, _KEPT_HISTOGRAM_BYTES // (8 * cells))
+            n_kept = min(
+                (growth.max_leaves or growth.max_depth or 64) + 2, _KEPT_HISTOGRAM_BYTES // (8 * cells)
+            )
         return state.Team(
             control=np.zeros(team.CONTROL_SIZE, np.int64),
             members=tuple(self.focuses),
@@ -174,12 +190,16 @@ class Memory:
         if control[team.NEXT_LEVEL] > len(store.level_code):
             limits.TREE_NUMBERS.check(2 * int(control[team.NEXT_LEVEL]), "The tree")
             names = ("level_code", "level_branch")
-            store = store.replace(**{n: _enlarged(getattr(store, n), 2 * control[team.NEXT_LEVEL]) for n in names})
+            store = store.replace(
+                **{n: _enlarged(getattr(store, n), 2 * control[team.NEXT_LEVEL]) for n in names}
+            )
         self.store = store
         wanted = int(self.scratches[0].ledger["wanted_positions"][0])
         if wanted > arena.capacity:
             limits.TREE_NUMBERS.check(2 * wanted, "The table, with its gaps shared among branches,")
-            arrays: dict[str, Any] = {n: _enlarged(getattr(arena, n), 2 * wanted) for n in ("rows", "fraction", "lists")}
+            arrays: dict[str, Any] = {
+                n: _enlarged(getattr(arena, n), 2 * wanted) for n in ("rows", "fraction", "lists")
+            }
             self.arena = arena.replace(capacity=2 * wanted, **arrays)
         for index, scratch in enumerate(self.scratches):
             self.scratches[index] = scratch.replace(

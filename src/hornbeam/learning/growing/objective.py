@@ -65,7 +65,9 @@ class Objective:
         elif code == state.SQUARES and n_outputs == 1:
             worker = state.SumWorker
         impurity_scale = scale * (scale if code == state.SQUARES else 1.0) / n_outputs
-        return cls(worker, n_outputs, n_outputs, y / scale, labels, value_scale=scale, impurity_scale=impurity_scale)
+        return cls(
+            worker, n_outputs, n_outputs, y / scale, labels, value_scale=scale, impurity_scale=impurity_scale
+        )
 
 
 class Sample(NamedTuple):
@@ -85,7 +87,9 @@ class Sample(NamedTuple):
         if weights is None:
             return cls(None, None, 1.0, n_rows, True)
         heaviest = float(weights.max())
-        is_whole = heaviest < 2**31 and (weights.dtype.kind != "f" or bool((weights == np.floor(weights)).all()))
+        is_whole = heaviest < 2**31 and (
+            weights.dtype.kind != "f" or bool((weights == np.floor(weights)).all())
+        )
         scale = 1.0 if is_whole else power_of_two_above(heaviest)
         weights = weights / scale
         rows = np.flatnonzero(weights > 0)

@@ -35,7 +35,11 @@ class Ranked:
 
     @property
     def sorted_columns(self) -> np.ndarray:
-        return np.flatnonzero(self.ranks.is_wide > self.ranks.is_category) if self.entries is None else _NO_STARTS
+        return (
+            np.flatnonzero(self.ranks.is_wide > self.ranks.is_category)
+            if self.entries is None
+            else _NO_STARTS
+        )
 
     @cached_property
     def is_temporal(self) -> np.ndarray:
@@ -146,7 +150,9 @@ def _rank_sparse(table: Sparse) -> Ranked:
     # All columns share one scale of ranks, and an added zero finds its place on it.
     values = rank_vector(np.append(csr.data, 0.0))
     rank = values.column_ranks(0).astype(np.uint32)
-    by_value = values.order[0] if values.ranks.is_wide[0] else np.argsort(values.column_ranks(0), kind="stable")
+    by_value = (
+        values.order[0] if values.ranks.is_wide[0] else np.argsort(values.column_ranks(0), kind="stable")
+    )
     by_value = by_value[rank[by_value] != rank[-1]].astype(np.uint32)
     column = csr.indices.astype(np.int32)
     counts = np.bincount(column[csr.data != 0], minlength=n_columns)
@@ -195,7 +201,10 @@ def bin_table(table: Table, max_bins: int, n_threads: int) -> Ranked:
     ranks: Any = ranked.ranks
     shape = (ranks.n_columns, NARROW_RANKS)
     bins = ranking.Bins(
-        ranks=ranks, order=ranked.order, first_row=np.zeros(shape, np.int64), last_row=np.zeros(shape, np.int64)
+        ranks=ranks,
+        order=ranked.order,
+        first_row=np.zeros(shape, np.int64),
+        last_row=np.zeros(shape, np.int64),
     )
 
     def coarsen(column: int) -> None:

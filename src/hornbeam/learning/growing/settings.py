@@ -9,7 +9,6 @@ import numpy as np
 from hornbeam.kernels.growth import state
 
 
-
 @dataclass(frozen=True, eq=False)
 class Growth:
     criterion: str

@@ -27,4 +27,6 @@ LEARNERS: dict[str, type[Learner]] = {
 def learner_of(model: Model) -> Learner:
     """The learner that a model was fitted by."""
     learner = LEARNERS[model.estimator]
-    return learner(**{name: value for name, value in model.parameters.items() if name in learner.parameter_names()})
+    return learner(
+        **{name: value for name, value in model.parameters.items() if name in learner.parameter_names()}
+    )

@@ -62,7 +62,9 @@ class Learner:
         table = training_table(X, self.categorical_features, self.whole_numbers_are_levels)
         targets, encoded = training_targets(y, table.n_rows, self.classifies)
         if len(targets) > 1 and not self.takes_many_targets:
-            raise ValueError(f"y should be a 1d array: {self.estimator} predicts one target, not {len(targets)}.")
+            raise ValueError(
+                f"y should be a 1d array: {self.estimator} predicts one target, not {len(targets)}."
+            )
         weights = sample_weights(sample_weight, table.n_rows)
         weights = apply_class_weight(getattr(self, "class_weight", None), targets, encoded, weights)
         if getattr(self, "criterion", None) == "poisson":
@@ -96,7 +98,9 @@ class Learner:
         self.check_parameters()
         rows = self.rows_of(X, y, sample_weight)
         with self.showing_progress():
-            return self.learn_from(rows, Extras(self.validation_rows(rows.schema, X_val, y_val), steps, earlier))
+            return self.learn_from(
+                rows, Extras(self.validation_rows(rows.schema, X_val, y_val), steps, earlier)
+            )
 
     def showing_progress(self) -> Any:
         return progress.listening(progress.line_printer()) if self.verbose else nullcontext()

@@ -42,10 +42,16 @@ class _Booster:
             self._y, self.scores[:] = (self._y - baseline[0]) / self._scale, 0.0
         self._gradients, self._hessians = np.empty((2, n_scores, n_rows))
         self._has_hessians = learner.classifies or sample.weights is not None
-        ranked = rows.ranked() if learner.max_bins is None else bin_table(rows.table, learner.max_bins, rows.n_threads)
+        ranked = (
+            rows.ranked()
+            if learner.max_bins is None
+            else bin_table(rows.table, learner.max_bins, rows.n_threads)
+        )
         objective = Objective(state.SumWorker, 1, 1, self._gradients[0], NO_INTEGERS, is_newton=True)
         self._objective = replace(objective, impurity_scale=self._scale * self._scale)
-        self._cells = None if sample.rows is None and learner.subsample == 1 else routing.cells_of(rows.matrix)
+        self._cells = (
+            None if sample.rows is None and learner.subsample == 1 else routing.cells_of(rows.matrix)
+        )
         self._growers: queue.SimpleQueue[Grower] = queue.SimpleQueue()
         for _ in range(min(rows.n_threads, n_scores)):
             self._growers.put(Grower(ranked, self._objective, self._growth, rows.n_threads // n_scores))
@@ -53,11 +59,23 @@ class _Booster:
 
     def _derive(self, chunk: slice) -> np.ndarray:
         """Returns the sums of squared gradients and of hessians."""
-        weights, gradients, hessians = self._rows.sample.weights, self._gradients[:, chunk], self._hessians[:, chunk]
-        newton.derivatives(self.scores[:, chunk], self._y[chunk], None if weights is None else weights[chunk], gradients, hessians)
+        weights, gradients, hessians = (
+            self._rows.sample.weights,
+            self._gradients[:, chunk],
+            self._hessians[:, chunk],
+        )
+        newton.derivatives(
+            self.scores[:, chunk],
+            self._y[chunk],
+            None if weights is None else weights[chunk],
+            gradients,
+            hessians,
+        )
         return np.array([np.einsum("kr,kr->k", gradients, gradients), hessians.sum(axis=1)])
 
-    def _grow(self, score: int, chosen: np.ndarray | None, seed: int, squares: float, curvature: float) -> Tree:
+    def _grow(
+        self, score: int, chosen: np.ndarray | None, seed: int, squares: float, curvature: float
+    ) -> Tree:
         rows, grower = self._rows, self._growers.get()
         weights = self._hessians[score] if self._has_hessians else None
         sample = rows.sample._replace(rows=chosen, weights=weights, total=curvature)
@@ -107,10 +125,15 @@ class _Watch:
     def add(self, trees: list[Tree]) -> None:
         for score, tree in enumerate(trees):
             self._batch.add_answers(tree, tree.value, self._scores, score)
-        self.losses.append(float(np.average(newton.row_losses(self._scores.T, self._y), weights=self._weights)))
+        self.losses.append(
+            float(np.average(newton.row_losses(self._scores.T, self._y), weights=self._weights))
+        )
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:
-        return len(self.losses) > patience and min(self.losses[-patience:]) > self.losses[-patience - 1] - tolerance
+        return (
+            len(self.losses) > patience
+            and min(self.losses[-patience:]) > self.losses[-patience - 1] - tolerance
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -147,7 +170,9 @@ class Boosting(Learner):
     def learn_from(self, rows: Rows, extras: Extras) -> Model:
         validation, seed = extras.validation, seed_of(self.random_state)
         if validation is not None and self.n_iter_no_change is None:
-            raise ValueError("Nothing would use the validation rows. Set n_iter_no_change, or leave them out.")
+            raise ValueError(
+                "Nothing would use the validation rows. Set n_iter_no_change, or leave them out."
+            )
         if validation is None and self.n_iter_no_change is not None:
             rows, validation = rows.held_out(self.validation_fraction, seed % 2**31)
             if rows.size.n_rows == 0 or validation.size.n_rows == 0:
@@ -156,16 +181,27 @@ class Boosting(Learner):
         if self.classifies:
             baseline = newton.baseline_of(np.bincount(rows.y[:, 0], rows.weights, rows.schema.width))
         else:
-            baseline = np.array([np.average(rows.y[:, 0], weights=rows.sample.weights if rows.sample.rows is None else rows.all_weights)])
+            baseline = np.array(
+                [
+                    np.average(
+                        rows.y[:, 0],
+                        weights=rows.sample.weights if rows.sample.rows is None else rows.all_weights,
+                    )
+                ]
+            )
         booster, trees = _Booster(self, rows, baseline), []
         watch = _Watch(validation, baseline) if isinstance(validation, RowsInMemory) else None
-        for done, round_seed in enumerate(np.random.default_rng(seed).integers(2**53, size=self.n_estimators).tolist()):
+        for done, round_seed in enumerate(
+            np.random.default_rng(seed).integers(2**53, size=self.n_estimators).tolist()
+        ):
             progress.report("Boosting", done, self.n_estimators)
             with progress.listening(None):
                 trees += (added := booster.add_round(round_seed))
             if watch is not None:
                 watch.add(added)
-                if watch.has_stalled(self.n_iter_no_change or 1, self.tol * (1.0 if self.classifies else watch.losses[0])):
+                if watch.has_stalled(
+                    self.n_iter_no_change or 1, self.tol * (1.0 if self.classifies else watch.losses[0])
+                ):
                     break
         progress.report("Boosting", 1, 1)
         notes = {} if watch is None else {"validation_loss": watch.losses}

@@ -84,7 +84,9 @@ class C45(ID3):
         if self.variant == "textbook":
             return tree
         if steps is None:
-            return with_training_thresholds(tree.collapsed(useless_subtrees(tree, growth.weight_unit, None)), rows)
+            return with_training_thresholds(
+                tree.collapsed(useless_subtrees(tree, growth.weight_unit, None)), rows
+            )
         steps.grown = tree = with_training_thresholds(tree, rows)
         return steps.collapse(tree, useless_subtrees(tree, growth.weight_unit, steps))
 
@@ -146,7 +148,9 @@ class CARTClassification(CART, PrunedClassification):
                     hint = did_you_mean(label, map(str, labels))
                     raise ValueError(f"costs names {label!r}, but the classes are {labels[:20]}.{hint}")
             if not isinstance(cost, Real) or not 0 <= float(cost) < np.inf:
-                raise ValueError(f"costs gives {pair!r} the cost {cost!r}. Each must be finite and at least 0.")
+                raise ValueError(
+                    f"costs gives {pair!r} the cost {cost!r}. Each must be finite and at least 0."
+                )
             matrix[labels.index(pair[0]), labels.index(pair[1])] = cost
         if not matrix.any():
             raise ValueError("costs makes every mistake free. Give at least one a cost above 0.")

@@ -63,7 +63,9 @@ class Forest(PlainSettings):
         """One for each tree, fixed before any thread starts."""
         kept = [] if earlier is None else list(earlier.notes["seeds"])
         if len(kept) > self.n_estimators:
-            raise ValueError(f"n_estimators={self.n_estimators} is below the {len(kept)} trees of the warm start.")
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is below the {len(kept)} trees of the warm start."
+            )
         fresh = np.random.default_rng(seed_of(self.random_state)).integers(2**53, size=self.n_estimators)
         return kept + fresh.tolist()[len(kept) :]
 
@@ -88,7 +90,9 @@ class Forest(PlainSettings):
         def grow(seed: int) -> Tree:
             if not hasattr(own, "grower"):
                 own.grower = Grower(ranked, objective, growth, rows.n_threads // len(seeds))
-            return self.pruned(own.grower.grow(Sample.of(rows.table.n_rows, self.tree_weights(rows, seed)), seed))
+            return self.pruned(
+                own.grower.grow(Sample.of(rows.table.n_rows, self.tree_weights(rows, seed)), seed)
+            )
 
         trees = kept + threads.parallel_map(grow, seeds[len(kept) :], rows.n_threads, "Growing the forest")
         return self.model_of(rows, trees, growth.criterion, notes={"seeds": seeds})

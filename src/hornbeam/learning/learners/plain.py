@@ -33,9 +33,13 @@ def _directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
         monotonic_cst = [by_position.get(position, 0) for position in range(len(schema.columns))]
     signs = np.asarray(monotonic_cst)
     if signs.shape != (len(schema.columns),):
-        raise ValueError(f"monotonic_cst has shape {signs.size} but the input data X has {len(schema.columns)} features.")
+        raise ValueError(
+            f"monotonic_cst has shape {signs.size} but the input data X has {len(schema.columns)} features."
+        )
     if not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {np.unique(signs)}")
+        raise ValueError(
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {np.unique(signs)}"
+        )
     for position in np.flatnonzero(signs).tolist():
         if schema.columns[position].is_category:
             name = schema.names[position]

@@ -105,17 +105,29 @@ class PrunedTree(Learner):
         else:
             model = replace(model, shrinkage=strengths[0])
         if self.pruning == "reduced-error" and validation is not None:
-            tree = on_validation_rows.reduce_errors(with_estimates(model, tree).tree, validation, judge, steps)
+            tree = on_validation_rows.reduce_errors(
+                with_estimates(model, tree).tree, validation, judge, steps
+            )
         elif self.pruning == "error-based":
             raising_rows = rows if getattr(self, "subtree_raising", False) else None
             if raising_rows is not None and not isinstance(raising_rows, RowsInMemory):
-                raise ValueError("subtree_raising needs all the rows in one place. Set subtree_raising=False.")
+                raise ValueError(
+                    "subtree_raising needs all the rows in one place. Set subtree_raising=False."
+                )
             confidence = getattr(self, "confidence", 0.25)
-            tree = error_based.prune_by_errors(tree, criterion, confidence, case_weight(rows), raising_rows, steps)
+            tree = error_based.prune_by_errors(
+                tree, criterion, confidence, case_weight(rows), raising_rows, steps
+            )
         return with_estimates(model, tree), error, steps
 
     def _by_cost_complexity(
-        self, model: Model, rows: Rows, growth: Growth, strengths: Sequence[float], seed: int, steps: Steps | None
+        self,
+        model: Model,
+        rows: Rows,
+        growth: Growth,
+        strengths: Sequence[float],
+        seed: int,
+        steps: Steps | None,
     ) -> tuple[Model, float]:
         risk, costs, criterion = self.risk_for(rows), model.costs, growth.criterion
 
@@ -138,9 +150,14 @@ class PrunedTree(Learner):
             strength = int(curves.smooth_error.min(axis=1).argmin())
             errors, standard_errors = curves.error[strength].copy(), curves.standard_error[strength].copy()
             chosen = cross_validation.choose_subtree(errors, standard_errors, self.alpha)
-            record, error = Pruning(links.tree, risk, float(alphas[chosen]), errors, standard_errors), errors.min()
+            record, error = (
+                Pruning(links.tree, risk, float(alphas[chosen]), errors, standard_errors),
+                errors.min(),
+            )
         if steps is not None:
             steps.extend(links.decisions(record.alpha))
-        notes = {"min_samples_leaf": growth.min_rows_leaf}
+        notes = {"alpha": record.alpha}
         pruned = links.pruned(record.alpha)
-        return replace(model, trees=(pruned,), shrinkage=strengths[strength], pruning=record, notes=notes), error
+        return replace(
+            model, trees=(pruned,), shrinkage=strengths[strength], pruning=record, notes=notes
+        ), error

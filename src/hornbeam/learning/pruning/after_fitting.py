@@ -29,7 +29,9 @@ def with_estimates(model: Model, tree: Tree) -> Model:
 
 def _links(model: Model) -> tuple[WeakestLinks, Pruning]:
     record = model.pruning or Pruning(model.tree, model.parameters.get("risk") or "impurity", 0.0)
-    risks = node_risks(record.grown, record.risk, model.criterion, model.schema.is_classification, model.costs)
+    risks = node_risks(
+        record.grown, record.risk, model.criterion, model.schema.is_classification, model.costs
+    )
     return WeakestLinks(record.grown, risks), record
 
 
@@ -82,13 +84,21 @@ def prune_model(
         check(given, "prune()")
     if confidence is None and X_val is None:
         alpha = float(_alpha_for(model, alpha, cp, n_leaves))
-        return with_estimates(replace(model, pruning=replace(record, alpha=alpha)), links.pruned(alpha))
+        return with_estimates(
+            replace(model, pruning=replace(record, alpha=alpha), notes={"alpha": alpha}), links.pruned(alpha)
+        )
     if len(model.schema.targets) > 1 or (confidence is not None and not model.schema.is_classification):
-        raise ValueError(f"Pruning by {next(iter(given))} does not suit this model. Use alpha, cp or n_leaves.")
+        raise ValueError(
+            f"Pruning by {next(iter(given))} does not suit this model. Use alpha, cp or n_leaves."
+        )
     model = replace(model, pruning=record)
     if confidence is not None:
         unit = min(1.0, record.grown.weight[0] / record.grown.n_rows[0])
-        return with_estimates(model, prune_by_errors(record.grown, model.criterion, confidence, unit, None, None))
+        return with_estimates(
+            model, prune_by_errors(record.grown, model.criterion, confidence, unit, None, None)
+        )
     judge = Judge.of(model.schema, model.criterion, model.costs, counts_errors=True)
     grown = with_estimates(model, record.grown).tree
-    return with_estimates(model, reduce_errors(grown, RowsInMemory.for_model(model, X_val, y_val), judge, None))
+    return with_estimates(
+        model, reduce_errors(grown, RowsInMemory.for_model(model, X_val, y_val), judge, None)
+    )

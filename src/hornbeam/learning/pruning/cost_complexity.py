@@ -19,7 +19,9 @@ def cost_factors(costs: np.ndarray) -> np.ndarray:
     return costs.sum(axis=1) / (len(costs) - 1)
 
 
-def node_risks(tree: Tree, risk: str, criterion: str, is_classifier: bool, costs: np.ndarray | None = None) -> np.ndarray:
+def node_risks(
+    tree: Tree, risk: str, criterion: str, is_classifier: bool, costs: np.ndarray | None = None
+) -> np.ndarray:
     """Each node's total loss on its training rows, were it a leaf."""
     if is_classifier and risk == "error":
         return tree.weight - tree.value.max(axis=1) if costs is None else (tree.value @ costs).min(axis=1)
@@ -59,7 +61,11 @@ class WeakestLinks:
         links, nodes, tree = self._links, self.collapses, self.tree
         alphas = np.append(0.0, links.alpha[nodes])
         n_leaves = tree.n_leaves - np.append(0.0, np.cumsum(links.added[nodes])).astype(np.int64)
-        return alphas, n_leaves, self.risks[tree.is_leaf].sum() + np.append(0.0, np.cumsum(links.saved[nodes]))
+        return (
+            alphas,
+            n_leaves,
+            self.risks[tree.is_leaf].sum() + np.append(0.0, np.cumsum(links.saved[nodes])),
+        )
 
     @cached_property
     def sequence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -81,5 +87,7 @@ class WeakestLinks:
         for node in self.collapses.tolist():
             risk, strength = self.risks.item(node), links.alpha.item(node)
             action = "collapse" if strength <= alpha * _TIED else "keep"
-            made.append(Decision("cost-complexity", node, action, risk - links.saved.item(node), risk, alpha=strength))
+            made.append(
+                Decision("cost-complexity", node, action, risk - links.saved.item(node), risk, alpha=strength)
+            )
         return made

@@ -26,14 +26,18 @@ _FOLDS_OF_MOST_ROWS = 3
 def folds_for(rows: Rows, cv: Any, seed: int) -> Sequence[Fold]:
     n_rows = rows.size.n_rows
     if cv is None:
-        n_folds, n_repeats = next((plan[1:] for plan in _PLANS if n_rows <= plan[0]), (_FOLDS_OF_MOST_ROWS, 1))
+        n_folds, n_repeats = next(
+            (plan[1:] for plan in _PLANS if n_rows <= plan[0]), (_FOLDS_OF_MOST_ROWS, 1)
+        )
     elif isinstance(cv, int | np.integer):
         n_folds, n_repeats = int(cv), 1
     else:
         return rows.given_folds(cv)
     if n_rows <= n_folds:
         n_folds, n_repeats = n_rows, 1
-    return [partial(rows.fold, i, n_folds, seed + repeat) for repeat in range(n_repeats) for i in range(n_folds)]
+    return [
+        partial(rows.fold, i, n_folds, seed + repeat) for repeat in range(n_repeats) for i in range(n_folds)
+    ]
 
 
 class Curves(NamedTuple):
@@ -45,7 +49,9 @@ class Curves(NamedTuple):
     """The Brier score where `error` counts mistakes, which shrinkage barely moves; otherwise the same."""
 
 
-def _sums_along(first_cut: np.ndarray, n_alphas: int, judge: Judge, strengths: Sequence[float], visit: Visit) -> np.ndarray:
+def _sums_along(
+    first_cut: np.ndarray, n_alphas: int, judge: Judge, strengths: Sequence[float], visit: Visit
+) -> np.ndarray:
     """For each strength and α: the summed loss, squared loss and smooth loss of the tree pruned there."""
     tree, plain = visit.tree, node_answers(visit.tree, judge.counts_classes)
     # A node is a leaf from its own first cut until its parent's.
@@ -55,14 +61,20 @@ def _sums_along(first_cut: np.ndarray, n_alphas: int, judge: Judge, strengths: S
 
     def along(losses: np.ndarray) -> np.ndarray:
         losses = losses[nodes]
-        return np.cumsum(np.bincount(firsts, losses, n_alphas + 1) - np.bincount(lasts, losses, n_alphas + 1))[:-1]
+        return np.cumsum(
+            np.bincount(firsts, losses, n_alphas + 1) - np.bincount(lasts, losses, n_alphas + 1)
+        )[:-1]
 
     sums = np.empty((3, len(strengths), n_alphas))
     for index, strength in enumerate(strengths):
         answers = shrunk(tree, plain, strength)
         sums[0, index], sums[1, index] = map(along, visit.node_losses(judge, answers))
         is_rough = judge.measure == "cost" and len(strengths) > 1
-        sums[2, index] = along(visit.node_losses(judge._replace(measure="brier"), answers)[0]) if is_rough else sums[0, index]
+        sums[2, index] = (
+            along(visit.node_losses(judge._replace(measure="brier"), answers)[0])
+            if is_rough
+            else sums[0, index]
+        )
     return sums
 
 
@@ -83,7 +95,9 @@ def cross_validate(
             return 0.0, 0.0
         links = grow(rest)
         first_cut = links.first_cut(alphas * (rest.size.weight / total_weight))
-        return held.summed_over(links.tree, partial(_sums_along, first_cut, len(alphas), judge, strengths)), held.size.weight
+        return held.summed_over(
+            links.tree, partial(_sums_along, first_cut, len(alphas), judge, strengths)
+        ), held.size.weight
 
     results = threads.parallel_map(run, folds, rows.n_threads, "Cross-validating")
     held_weight = sum(weight for _, weight in results)

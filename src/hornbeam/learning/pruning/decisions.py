@@ -46,7 +46,9 @@ class Steps:
             node = decision.node if self._numbers is None else int(self._numbers[decision.node])
             self.decisions.append(decision._replace(node=node))
 
-    def note(self, method: str, nodes: np.ndarray, is_cut: np.ndarray, as_subtree: np.ndarray, as_leaf: np.ndarray) -> None:
+    def note(
+        self, method: str, nodes: np.ndarray, is_cut: np.ndarray, as_subtree: np.ndarray, as_leaf: np.ndarray
+    ) -> None:
         for node in nodes.tolist():
             action = "collapse" if is_cut[node] else "keep"
             self.extend([Decision(method, node, action, as_subtree.item(node), as_leaf.item(node))])

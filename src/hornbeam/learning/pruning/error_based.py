@@ -31,11 +31,18 @@ def useless_subtrees(tree: Tree, weight_unit: float, steps: Steps | None) -> np.
 
 def _with_room(job: raising.Raising, size: int) -> raising.Raising:
     limits.TREE_NUMBERS.check(size, "Subtree raising")
-    return job.replace(**{name: np.resize(getattr(job, name), size) for name in ("row", "fraction", "branch")})
+    return job.replace(
+        **{name: np.resize(getattr(job, name), size) for name in ("row", "fraction", "branch")}
+    )
 
 
 def prune_by_errors(
-    tree: Tree, criterion: str, confidence: float, weight_unit: float, rows: RowsInMemory | None, steps: Steps | None
+    tree: Tree,
+    criterion: str,
+    confidence: float,
+    weight_unit: float,
+    rows: RowsInMemory | None,
+    steps: Steps | None,
 ) -> Tree:
     """Given the training rows, branches may be raised as well as collapsed."""
     n_nodes, n_classes = tree.value.shape
@@ -82,4 +89,6 @@ def prune_by_errors(
     # A raised question meets values that it was not chosen on, so its threshold must be shown as it is.
     threshold = pruned.questions.threshold
     questions = replace(pruned.questions, lower=threshold, upper=np.nextafter(threshold, np.inf))
-    return with_class_weights(replace(pruned, questions=questions), job.counts[nodes] * weight_unit, job.n_rows[nodes], criterion)
+    return with_class_weights(
+        replace(pruned, questions=questions), job.counts[nodes] * weight_unit, job.n_rows[nodes], criterion
+    )

@@ -19,7 +19,9 @@ def _losses(judge: Judge, visit: Visit) -> np.ndarray:
     return visit.node_losses(judge, visit.tree.estimate)[0]
 
 
-def cuts_before(tree: Tree, validation: Rows, judge: Judge, min_gain: float, steps: Steps | None) -> np.ndarray:
+def cuts_before(
+    tree: Tree, validation: Rows, judge: Judge, min_gain: float, steps: Steps | None
+) -> np.ndarray:
     """Pre-pruning: cut each node whose split, with its children as leaves, gains no more than `min_gain`.
 
     A split does not depend on what is grown below it, so this equals stopping while growing.
@@ -46,5 +48,11 @@ def reduce_errors(tree: Tree, validation: Rows, judge: Judge, steps: Steps | Non
     )
     kernels.cut_where_better(choices, _TIED * choices.as_leaf[0])
     if steps is not None:
-        steps.note("reduced-error", np.flatnonzero(~tree.is_leaf)[::-1], choices.is_cut, choices.as_subtree, choices.as_leaf)
+        steps.note(
+            "reduced-error",
+            np.flatnonzero(~tree.is_leaf)[::-1],
+            choices.is_cut,
+            choices.as_subtree,
+            choices.as_leaf,
+        )
     return tree.collapsed(choices.is_cut.view(bool))

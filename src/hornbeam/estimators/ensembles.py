@@ -1,0 +1,156 @@
+"""Forests and boosted trees. docs/ensembles.md describes their parameters."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn import metrics
+
+from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.one_tree import OneTreeMethods
+from hornbeam.estimators.tree_arrays import TreeArrays
+from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from hornbeam.learning.learners import boosting, forest
+from hornbeam.model.descent import Batch
+from hornbeam.model.model import Model
+
+
+class _Ensemble(OneTreeMethods):
+    def member(self, index: int) -> DecisionTreeClassifier | DecisionTreeRegressor:
+        """One of the trees, to draw or read. A boosted tree predicts its own part of a score."""
+        model = self._model.member(index)
+        kind = DecisionTreeClassifier if model.schema.is_classification else DecisionTreeRegressor
+        return kind(**model.parameters)._adopt(model)
+
+    def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
+        """The trees' paths side by side, and the column at which each tree starts."""
+        from scipy.sparse import hstack
+
+        model, table = self._model, self._model.encode(X)
+        paths = [TreeArrays(model.member(index)).decision_path(table) for index in range(len(model.trees))]
+        return hstack(paths).tocsr(), np.cumsum([0, *(tree.n_nodes for tree in model.trees)])
+
+
+class _Forest(_Ensemble):
+    warm_start: bool
+    oob_score: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        model = self._learn(
+            X, y, sample_weight, earlier=getattr(self, "model_", None) if self.warm_start else None
+        )
+        if not self.oob_score:
+            return self._adopt(model)
+        estimates, score = self._out_of_bag(model, X, y, sample_weight)
+        self._adopt(replace(model, notes={**model.notes, "oob_score": score}))
+        setattr(
+            self, "oob_decision_function_" if model.schema.is_classification else "oob_prediction_", estimates
+        )
+        return self
+
+    def _out_of_bag(self, model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, float]:
+        assert isinstance(self, forest.Forest)
+        rows, schema = self.rows_of(X, y, sample_weight), model.schema
+        estimates = self.out_of_bag(model, rows)
+        scored = np.flatnonzero(~np.isnan(estimates[:, 0]))
+        if len(scored) < len(estimates):
+            message = (
+                f"{len(estimates) - len(scored)} rows are in every tree's sample, so they have no OOB score."
+            )
+            warnings.warn(f"{message} Raise n_estimators.", UserWarning, stacklevel=3)
+        default = metrics.accuracy_score if schema.is_classification else metrics.r2_score
+        predicted = model.decisions(estimates[scored]) if schema.is_classification else estimates[scored]
+        metric, part = (
+            self.oob_score if callable(self.oob_score) else default,
+            0 if len(schema.targets) == 1 else slice(None),
+        )
+        score = float(metric(rows.y[scored, part], predicted[:, part])) if len(scored) else np.nan
+        return estimates if schema.is_classification else estimates[:, part], score
+
+    @property
+    def oob_score_(self) -> float:
+        if "oob_score" not in self._model.notes:
+            raise AttributeError("oob_score_ exists only after fitting with oob_score=True.")
+        return float(self._model.notes["oob_score"])
+
+    @cached_property
+    def estimators_(self) -> list[Any]:
+        return [self.member(index) for index in range(len(self._model.trees))]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int) -> Any:
+        return self.estimators_[index]
+
+
+class RandomForestClassifier(Classifier, _Forest, forest.ForestClassification):
+    """scikit-learn's random forest classifier, with its parameters and defaults."""
+
+
+class RandomForestRegressor(Regressor, _Forest, forest.ForestRegression):
+    """scikit-learn's random forest regressor, with its parameters and defaults."""
+
+
+class _Boosted(_Ensemble):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
+        """Validation rows serve early stopping, which `n_iter_no_change` turns on."""
+        return self._adopt(self._learn(X, y, sample_weight, X_val=X_val, y_val=y_val))
+
+    @property
+    def _baseline(self) -> np.ndarray:
+        assert self._model.baseline is not None
+        return self._model.baseline
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds, after any early stop."""
+        return len(self._model.trees) // len(self._baseline)
+
+    @cached_property
+    def estimators_(self) -> np.ndarray:
+        """(rounds, scores)."""
+        members = np.empty(len(self._model.trees), object)
+        members[:] = [self.member(index) for index in range(len(members))]
+        return members.reshape(self.n_estimators_, -1)
+
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        batch, n_scores = Batch.of(self._model.encode(X).matrix()), len(self._baseline)
+        scores = np.tile(self._baseline, (batch.n_rows, 1))
+        for index, (tree, answers) in enumerate(zip(self._model.trees, self._model.answers, strict=True)):
+            batch.add_answers(tree, answers, scores, index % n_scores)
+            if (index + 1) % n_scores == 0:
+                yield scores.copy()
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
+        return (self._model.predictions(self._model.link(scores)) for scores in self._staged_scores(X))
+
+
+class GradientBoostingClassifier(Classifier, _Boosted, boosting.BoostingClassification):
+    """Newton boosting of shallow trees on the log loss."""
+
+    def _as_decision(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of the second class or, with more classes, a score for each."""
+        return self._as_decision(self._model.scores(X, self.n_jobs))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self._as_decision, self._staged_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        return map(self._model.link, self._staged_scores(X))
+
+
+class GradientBoostingRegressor(Regressor, _Boosted, boosting.BoostingRegression):
+    """Boosting of shallow trees on the squared error."""
