@@ -75,6 +75,12 @@ def test_booleans_held_in_other_types(database, declared, values):
     assert leaves(database, model, declared, [*values, "NULL"]) == [2, 3, 1]
 
 
+def test_whole_levels_held_in_other_types(database):
+    model = stump([Column("x", "category", tuple(range(6)))], (0, np.nan, -1, {2: 1, 3: 2}), 3)
+    for declared in ["DOUBLE PRECISION", *["TEXT"] * (database[0] == "sqlite")]:
+        assert leaves(database, model, declared, [2, 3, 2.5, "NULL"]) == [2, 3, 1, 1]
+
+
 def test_a_zoned_time_is_an_instant(database):
     model = stump([Column("x", "datetime", timezone="UTC")], (0, 59_999_600.0, 1, {}))
     values = [

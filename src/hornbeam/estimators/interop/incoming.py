@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +10,12 @@ from sklearn.base import is_classifier
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
-import hornbeam
 from hornbeam.data.schema import Column, Schema, Target
 from hornbeam.data.vectors import as_level, is_gap
 from hornbeam.estimators.interop.native import blank_nodes, last_double_of, native_tree, single_at_most
+from hornbeam.estimators.loading import wrap
 from hornbeam.kernels.routing import NO_BRANCH
+from hornbeam.learning.learners import LEARNERS
 from hornbeam.model.model import TIE, Model, node_answers
 from hornbeam.model.questions import Questions, run_starts
 from hornbeam.model.tree import Tree
@@ -29,8 +29,6 @@ def from_sklearn(estimator: Any) -> Any:
     scikit-learn narrows its input to float32. Each threshold is moved to the last float64 that it would
     send left, so the two agree on float64 input too. Nodes are renumbered in preorder.
     """
-    from hornbeam.estimators.loading import wrap
-
     return wrap(model_from_sklearn(estimator))
 
 
@@ -64,7 +62,7 @@ def _is_forest(estimator: Any) -> bool:
 
 def _parameters(estimator: Any, name: str) -> dict[str, Any]:
     """Those that Hornbeam's estimator shares, except generators, which a model file cannot hold."""
-    shared = inspect.signature(getattr(hornbeam, name)).parameters
+    shared = LEARNERS[name].parameter_names()
     return {
         key: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         for key, value in estimator.get_params(deep=False).items()
@@ -129,7 +127,8 @@ def _questions(nodes: np.ndarray, schema: Schema) -> Questions:
     threshold = last_double_of(last_left)
     # The training values are gone. None narrowed to a threshold that is itself a float32, so 0.8 can be
     # printed for 0.800000012; otherwise only numbers that part all float32 values alike can be.
-    first_alike = np.nextafter(last_double_of(np.nextafter(last_left, np.float32(-np.inf))), np.inf)
+    with np.errstate(over="ignore"):
+        first_alike = np.nextafter(last_double_of(np.nextafter(last_left, np.float32(-np.inf))), np.inf)
     lower = np.where((last_left == given) & np.isfinite(given) & (given != 0), first_alike, last_left)
     listed = [_level_branches(nodes[node], n_levels[node]) for node in np.flatnonzero(n_levels)]
     nothing = [np.empty(0, np.int32)]

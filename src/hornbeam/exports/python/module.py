@@ -31,14 +31,14 @@ def to_python(model: Model) -> str:
     if any(column.kind not in ("number", "category") for column in used):
         imports = ["datetime", "math", "zoneinfo"]
     parts = [
-        _OPENING + "".join(f"import {name}\n" for name in imports) + "\n" + "\n".join(_constants(model)),
+        _OPENING
+        + "".join(f"import {name}\n" for name in imports)
+        + "from typing import Any\n\n"
+        + "\n".join(_constants(model)),
         *_public_functions(model),
         *("\n".join(_tree(model, index)) for index in range(len(model.trees))),
         "\n".join(_estimates(model)),
-        *(
-            inspect.getsource(helper).replace("  # noqa: UP017", "").rstrip()
-            for helper in _helpers(model, used)
-        ),
+        *(inspect.getsource(helper).rstrip() for helper in _helpers(model, used)),
         "\n".join(_tables(model, used)),
     ]
     return "\n\n\n".join(parts) + "\n"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import math
 import zoneinfo
-from collections.abc import Callable
 from typing import Any
 
 
@@ -35,7 +34,7 @@ def _microseconds(value: Any, kind: str, zone: str | None) -> float:
     """Since 1970 (in UTC, if the column has a time zone), since midnight, or elapsed."""
     if value is None:
         return math.nan
-    epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if zone else None)  # noqa: UP017
+    epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if zone else None)
     if kind == "time":
         value = datetime.time.fromisoformat(value) if isinstance(value, str) else value
         value = datetime.datetime.combine(epoch, value, None) - epoch
@@ -67,7 +66,7 @@ def _read(row: Any, names: list, readers: dict) -> dict:
     return values
 
 
-def _arrivals(row: dict, nodes: dict[int, Callable], weights: list, blends: dict) -> list:
+def _arrivals(row: dict, nodes: dict, weights: list, blends: dict) -> list:
     """The leaves that a row reaches, each with its share of the row."""
     found, pending = [], [(0, 1.0)]
     while pending:

@@ -77,7 +77,9 @@ class Dialect:
             source = self.read_number(source)
         elif kind == "text":
             source = self.read_text(source)
-        elif kind == "mixed":
+        elif kind == "integer":
+            source = self.read_integer(source)
+        else:
             self.check_mixed(column)
         known = self.among(source, self.levels(column, range(len(column.levels))))
         return f"CASE WHEN {known} THEN {source} END"
@@ -85,6 +87,9 @@ class Dialect:
     def read_number(self, source: str) -> str:
         # NaN is a gap, but these databases sort it above infinity.
         return f"NULLIF({self.as_double(source)}, 'NaN')"
+
+    def read_integer(self, source: str) -> str:
+        return source
 
     def read_text(self, source: str) -> str:
         return f'CAST({source} AS TEXT) COLLATE "C"'  # A column's own collation could merge levels.
@@ -178,6 +183,9 @@ class SQLite(Dialect):
 
     def read_number(self, source: str) -> str:
         return self.as_double(f"NULLIF({source}, '')")  # Importing a CSV file leaves '' for a gap.
+
+    def read_integer(self, source: str) -> str:
+        return f"CAST(NULLIF({source}, '') AS NUMERIC)"
 
     def read_text(self, source: str) -> str:
         return f"CAST({source} AS TEXT) COLLATE BINARY"
