@@ -139,7 +139,7 @@ def _score_by(measure: int, trial: Trial) -> None:
             elif len(trial.costs) and label >= 0:
                 loss = trial.costs[label * width + trial.decision[node]]
             else:
-                loss = float(label != trial.decision[node])
+                loss = 1.0 if label != trial.decision[node] else 0.0
             trial.loss[node] += weight * loss
             trial.squares[node] += weight * loss * loss
             node = trial.parent[node]

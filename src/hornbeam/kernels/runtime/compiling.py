@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, types
 from numba.extending import overload
 
 from hornbeam.kernels.runtime.cache import KernelCache
@@ -50,14 +50,22 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def _inner(function: Function, is_inlined: bool) -> Function:
+    dispatcher: Any = njit(forceinline=is_inlined, **_INNER)(function)
+    resolve = dispatcher.get_call_template
+    # Otherwise each constant argument would compile the function, and all that it calls, once more.
+    dispatcher.get_call_template = lambda given, named: resolve(tuple(map(types.unliteral, given)), named)
+    return cast(Function, dispatcher)
+
+
 def step(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return cast(Function, njit(forceinline=False, **_INNER)(function))
+    return _inner(function, is_inlined=False)
 
 
 def inline(function: Function) -> Function:
     """A step that is always expanded in its caller."""
-    return cast(Function, njit(forceinline=True, **_INNER)(function))
+    return _inner(function, is_inlined=True)
 
 
 def variants(choose: Callable[[Any], Function]) -> Function:
