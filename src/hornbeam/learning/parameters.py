@@ -52,7 +52,7 @@ _NOT_NEGATIVE = _floats("[0.0, inf)")
 _SHARE = _floats("(0.0, 1.0]", or_ints=False)
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "alpha": (words("cv", "1se"), _floats("[0.0, inf]")),
+    "alpha": (words("auto", "cv", "1se"), _floats("[0.0, inf]")),
     "bootstrap": _FLAG,
     "categorical_features": (words("from_dtype"), _LIST, _NONE),
     "categorical_split": (words("subset", "one-vs-rest"),),

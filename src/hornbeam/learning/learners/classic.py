@@ -23,6 +23,8 @@ from hornbeam.learning.rows import Rows, with_training_thresholds
 from hornbeam.model.tree import Tree
 
 MANY_LEVELS = 32
+# With alpha="auto", a node that holds less than this fraction of the rows is not split.
+_FINEST_DIVISION = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -94,20 +96,25 @@ class C45(ID3):
 @dataclass(kw_only=True, eq=False, repr=False)
 class CART(PrunedTree):
     criterion: str = "gini"
+    alpha: Any = "auto"
     pruning: str | None = "cost-complexity"
     missing: str = "learned"
     categorical_split: str = "subset"
     shrinkage: Any = "cv"
 
     def growth(self, rows: Rows) -> Growth:
+        is_auto, limits = self.cross_validates and self.alpha == "auto", self.size_limits(rows)
+        if is_auto:
+            limits["min_rows_split"] = max(limits["min_rows_split"], rows.size.n_rows // _FINEST_DIVISION)
+        is_discounted = many_levels(rows.schema, 2 if is_auto else MANY_LEVELS)
         return Growth(
             self.criterion,
             gaps=state.SURROGATE if self.missing == "surrogate" else state.LEARNED,
             categories=state.SUBSET if self.categorical_split == "subset" else state.ONE_VS_REST,
             min_gain=self.min_gain,
             exact_subsets=False,
-            many_levels=many_levels(rows.schema, MANY_LEVELS) if self.categorical_split == "subset" else None,
-            **self.size_limits(rows),
+            many_levels=is_discounted if self.categorical_split == "subset" else None,
+            **limits,
         )
 
     def strengths(self, rows: Rows) -> Sequence[float]:

@@ -46,10 +46,6 @@ class PrunedTree(Learner):
         """The shrinkage strengths to choose from."""
         return (0.0,)
 
-    def growths(self, rows: Rows) -> Sequence[Growth]:
-        """The settings for cross-validation to choose from."""
-        return (self.growth(rows),)
-
     def grown(self, rows: Rows, growth: Growth, steps: Steps | None = None, is_fold: bool = False) -> Tree:
         return rows.grow(growth)
 
@@ -78,17 +74,11 @@ class PrunedTree(Learner):
             rows, validation = rest, held
         if steps is not None and isinstance(rows, RowsInMemory):
             steps.weights = rows.all_weights
-        growths = self.growths(rows) if self.cross_validates else [self.growth(rows)]
-        trials = [self._fit(rows, growth, validation, seed, steps and Steps()) for growth in growths]
-        model, _, made = min(trials, key=lambda trial: trial[1])
-        if steps is not None and made is not None:
-            steps.grown, steps.decisions = made.grown, made.decisions
-        return model
+        return self._fit(rows, self.growth(rows), validation, seed, steps)
 
     def _fit(
         self, rows: Rows, growth: Growth, validation: Rows | None, seed: int, steps: Steps | None
-    ) -> tuple[Model, float, Steps | None]:
-        """The model from one setting of the grower, and its cross-validated error."""
+    ) -> Model:
         costs, criterion = self.cost_matrix(rows), growth.criterion
         judge = Judge.of(rows.schema, criterion, costs, counts_errors=True)
         tree = self.grown(rows, growth, steps)
@@ -97,10 +87,10 @@ class PrunedTree(Learner):
         if validation is not None and self.min_validation_gain is not None:
             is_cut = on_validation_rows.cuts_before(tree, validation, judge, self.min_validation_gain, steps)
             tree = tree.collapsed(is_cut) if steps is None else steps.collapse(tree, is_cut)
-        model, error = self.model_of(rows, [tree], criterion, costs=costs), 0.0
+        model = self.model_of(rows, [tree], criterion, costs=costs)
         strengths = self.strengths(rows)
         if self.pruning == "cost-complexity":
-            model, error = self._by_cost_complexity(model, rows, growth, strengths, seed, steps)
+            model = self._by_cost_complexity(model, rows, growth, strengths, seed, steps)
             tree = model.tree
         else:
             model = replace(model, shrinkage=strengths[0])
@@ -118,7 +108,7 @@ class PrunedTree(Learner):
             tree = error_based.prune_by_errors(
                 tree, criterion, confidence, case_weight(rows), raising_rows, steps
             )
-        return with_estimates(model, tree), error, steps
+        return with_estimates(model, tree)
 
     def _by_cost_complexity(
         self,
@@ -128,13 +118,13 @@ class PrunedTree(Learner):
         strengths: Sequence[float],
         seed: int,
         steps: Steps | None,
-    ) -> tuple[Model, float]:
+    ) -> Model:
         risk, costs, criterion = self.risk_for(rows), model.costs, growth.criterion
 
         def links_of(tree: Tree) -> WeakestLinks:
             return WeakestLinks(tree, node_risks(tree, risk, criterion, self.classifies, costs))
 
-        links, curves, strength, error = links_of(model.tree), None, 0, 0.0
+        links, curves, strength = links_of(model.tree), None, 0
         record = Pruning(links.tree, risk, 0.0 if self.cross_validates else float(self.alpha))
         if self.cross_validates:
             alphas = links.sequence[0]
@@ -150,14 +140,9 @@ class PrunedTree(Learner):
             strength = int(curves.smooth_error.min(axis=1).argmin())
             errors, standard_errors = curves.error[strength].copy(), curves.standard_error[strength].copy()
             chosen = cross_validation.choose_subtree(errors, standard_errors, self.alpha)
-            record, error = (
-                Pruning(links.tree, risk, float(alphas[chosen]), errors, standard_errors),
-                errors.min(),
-            )
+            record = Pruning(links.tree, risk, float(alphas[chosen]), errors, standard_errors)
         if steps is not None:
             steps.extend(links.decisions(record.alpha))
         notes = {"alpha": record.alpha}
         pruned = links.pruned(record.alpha)
-        return replace(
-            model, trees=(pruned,), shrinkage=strengths[strength], pruning=record, notes=notes
-        ), error
+        return replace(model, trees=(pruned,), shrinkage=strengths[strength], pruning=record, notes=notes)

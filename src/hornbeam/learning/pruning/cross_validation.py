@@ -17,10 +17,12 @@ from hornbeam.system import threads
 Fold = Callable[[], tuple[Rows, Rows]]
 
 # Shrinkage strengths, in rows.
-STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
+STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 # Few rows give noisy curves but cheap trees, and many rows the reverse: (most rows, folds, repeats).
 _PLANS = ((2_000, 10, 3), (50_000, 10, 1), (500_000, 5, 1))
 _FOLDS_OF_MOST_ROWS = 3
+# Shrinkage makes extra leaves nearly harmless, so the very least error can take a hundred times as many.
+_NEGLIGIBLE = 0.002
 
 
 def folds_for(rows: Rows, cv: Any, seed: int) -> Sequence[Fold]:
@@ -115,8 +117,7 @@ def typical_alphas(alphas: np.ndarray) -> np.ndarray:
 
 
 def choose_subtree(error: np.ndarray, standard_error: np.ndarray, rule: str) -> int:
-    """The smallest subtree with the least error or, for "1se", within a standard error of it."""
+    """The smallest subtree whose error is the least or, by the other rules, near enough to it."""
     best = np.flatnonzero(error <= error.min() + 1e-12 * error.max())[-1]
-    if rule == "1se":
-        best = np.flatnonzero(error <= error[best] + standard_error[best] + 1e-12 * error.max())[-1]
-    return int(best)
+    leeway = {"cv": 0.0, "auto": _NEGLIGIBLE * error[best], "1se": standard_error[best]}[rule]
+    return int(np.flatnonzero(error <= error[best] + leeway + 1e-12 * error.max())[-1])
