@@ -63,6 +63,15 @@ def test_conditions_are_merged_and_gaps_are_stated():
     assert rule_columns(classifier([1, 2]))["rule"] == ["all rows"]
 
 
+def test_a_very_deep_tree_mentions_its_surrogates_without_spelling_them_out():
+    root = [1, 1]
+    for threshold in range(4999, 0, -1):
+        root = Ask(cut(0, threshold), [[1, 2], root], surrogates=[cut(2, threshold)])
+    assert (
+        rule_columns(classifier(root))["rule"][-1] == "age > 4999 [if age is missing: as surrogates decide]"
+    )
+
+
 def test_training_figures_match_the_counts():
     table = rule_columns(shoppers(), rate_of="yes")
     assert table["n"] == [40, 20, 10, 30]

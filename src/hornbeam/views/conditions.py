@@ -191,7 +191,7 @@ class Conditions:
 
     def level_texts(self, column: int, codes: frozenset[int], most: int | None) -> list[str]:
         levels = self.columns[column].levels
-        if most is None or len(codes) <= most:
+        if most is None or len(codes) <= most + 1:
             return [wording.level_text(levels[code]) for code in sorted(codes)]
         first = [wording.level_text(levels[code]) for code in nsmallest(most, codes)]
         return [*first, f"… {len(codes) - most:,} more"]

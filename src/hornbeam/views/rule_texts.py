@@ -7,13 +7,13 @@ else is needed to select exactly the rows that reach the leaf.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from hornbeam.views.conditions import Branch, Condition, Conditions, Gaps
 
 _LEVELS_IN_ALL = 2_000_000
 _LEVELS_AT_LEAST = 20
+_STEPS_WITH_SURROGATES = 200_000
 
 
 class _Clause(NamedTuple):
@@ -22,8 +22,8 @@ class _Clause(NamedTuple):
     condition: Condition
     learned: bool
     """Whether training chose to send gaps along the path, which is worth saying in the condition itself."""
-    surrogates: tuple[Branch, ...]
-    """The branches that a row without a placeable value takes only if their surrogates agree."""
+    surrogates: tuple[tuple[Condition, str], ...]
+    """Values that go down the path only if the row passes a test of other columns."""
     blended: tuple[Condition, ...]
     """The values that go down the path only in part."""
 
@@ -35,10 +35,17 @@ class _Words(NamedTuple):
     provisos: tuple[str, ...]
 
 
-def rule_texts(conditions: Conditions, leaves: Sequence[int], max_levels: int | None = None) -> list[str]:
-    """The rules of some leaves (or other nodes, none below another), given in rising order."""
-    if max_levels is None:  # Many leaves times many levels would be gigabytes.
+def rule_texts(
+    conditions: Conditions, leaves: list[int], max_levels: int | None = None, brief: bool = False
+) -> list[str]:
+    """The rules of some leaves (or other nodes, none below another), given in rising order.
+
+    Brief rules mention surrogates without spelling them out.
+    """
+    # Many leaves times many levels or surrogates would be gigabytes.
+    if max_levels is None:
         max_levels = max(_LEVELS_AT_LEAST, _LEVELS_IN_ALL // len(leaves))
+    brief = brief or conditions.tree.depth[leaves].sum() > _STEPS_WITH_SURROGATES
     ends, texts = conditions.tree.end, []
     path: dict[int, tuple[_Clause, _Words]] = {}
     # A branch to enter, or a column's entry to put back on the way out.
@@ -57,7 +64,8 @@ def rule_texts(conditions: Conditions, leaves: Sequence[int], max_levels: int | 
         if wanted == len(leaves) or leaves[wanted] >= ends[item.child]:
             continue
         before = path.get(item.column)
-        clause = _extended(before[0] if before else None, item)
+        test = "as surrogates decide" if brief else _surrogate_test(conditions, item, max_levels)
+        clause = _extended(before[0] if before else None, item, test)
         path[item.column] = (clause, _words(conditions, clause, max_levels))
         pending.append((item.column, before))
         if leaves[wanted] == item.child:
@@ -67,18 +75,18 @@ def rule_texts(conditions: Conditions, leaves: Sequence[int], max_levels: int | 
     return texts
 
 
-def _extended(clause: _Clause | None, branch: Branch) -> _Clause:
+def _extended(clause: _Clause | None, branch: Branch, surrogate_test: str) -> _Clause:
     takes_unplaced = branch.gaps is not Gaps.NO or bool(branch.surrogates)
     condition = branch.answer.either if takes_unplaced else branch.answer.placed
     learned = branch.gaps is Gaps.LEARNED and not branch.surrogates
-    surrogates = (branch,) if branch.surrogates else ()
+    surrogates = ((branch.answer.unplaced, surrogate_test),) if branch.surrogates else ()
     blended = (branch.answer.unplaced,) if branch.gaps is Gaps.IN_PART else ()
     if clause is None:
         return _Clause(condition, learned, surrogates, blended)
     return _Clause(
         clause.condition & condition,
         clause.learned or learned,
-        clause.surrogates + surrogates,
+        tuple(dict.fromkeys(clause.surrogates + surrogates)),
         tuple(dict.fromkeys(clause.blended + blended)),
     )
 
@@ -91,9 +99,9 @@ def _words(conditions: Conditions, clause: _Clause, max_levels: int) -> _Words:
         left = unplaced & condition
         return conditions.text(left, max_levels) if left.gaps or conditions.has_values(left) else ""
 
-    for branch in clause.surrogates:
-        if case := possible(branch.answer.unplaced):
-            provisos.append(f"if {case}: {_surrogate_test(conditions, branch, max_levels)}")
+    for unplaced, test in clause.surrogates:
+        if case := possible(unplaced):
+            provisos.append(f"if {case}: {test}")
     name, blended = conditions.name(condition.column), dict.fromkeys(map(possible, clause.blended))
     in_part = name if f"{name} is missing" in blended else ""
     provisos += [f"in part if {case}" for case in blended if case not in ("", f"{name} is missing")]
@@ -107,6 +115,8 @@ def _words(conditions: Conditions, clause: _Clause, max_levels: int) -> _Words:
 
 
 def _surrogate_test(conditions: Conditions, branch: Branch, max_levels: int) -> str:
+    if not branch.surrogates:
+        return ""
     *earlier, last = branch.surrogates
     test = conditions.term(last.placed if branch.gaps is Gaps.NO else last.either, max_levels)
     for placed, unplaced in reversed(earlier):

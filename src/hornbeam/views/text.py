@@ -51,7 +51,7 @@ def to_text(
     check_limit("max_lines", max_lines, 1)
     part = excerpt(tree, node, max_depth=max_depth, max_nodes=max_lines)
     labels, gap_notes = label_branches(conditions, part.children)
-    labels[part.nodes[0]] = rule_texts(conditions, part.nodes[:1], _MAX_LEVELS)[0]
+    labels[part.nodes[0]] = rule_texts(conditions, part.nodes[:1], _MAX_LEVELS, brief=True)[0]
     summaries = dict(zip(part.nodes, outcomes.summaries(part.nodes), strict=True))
 
     lines = [headline(model)]

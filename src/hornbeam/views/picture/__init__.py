@@ -16,6 +16,7 @@ from hornbeam.views.picture.scene import Scene, compose
 from hornbeam.views.row import Row
 
 _READABLE_LEAVES, _READABLE_DEPTH, _READABLE_PATH = 20, 10, 30
+_WHOLE_LEAVES = 25  # Cutting only a few leaves saves too little room.
 _FORMATS = ("svg", "png", "pdf")
 
 
@@ -71,8 +72,10 @@ def _scene(
     row = None if highlight is None else Row(model, highlight)
     path = set() if row is None else set(row.shares(tree).nonzero()[0].tolist())
     if readable and max_leaves is None and max_depth is None:
-        max_leaves, max_depth = _READABLE_LEAVES, _READABLE_DEPTH
-        if below := [step for step in path if tree.check_node(node) <= step < tree.end[node]]:
+        n_leaves = int(tree.is_leaf[tree.check_node(node) : tree.end[node]].sum())
+        max_leaves = _WHOLE_LEAVES if n_leaves <= _WHOLE_LEAVES else _READABLE_LEAVES
+        max_depth = _READABLE_DEPTH
+        if below := [step for step in path if node <= step < tree.end[node]]:
             # Make room for the whole path, within reason.
             n_ends = int(np.minimum(tree.n_children[below], 5).sum()) - len(below) + 3
             max_leaves = max(max_leaves, min(n_ends, _READABLE_PATH + 2))

@@ -154,7 +154,7 @@ def _note_lines(notes: list[str]) -> list[str]:
 def _scope(conditions: Conditions, part: Excerpt) -> list[str]:
     top, notes = part.nodes[0], []
     if top:
-        notes.append(f"Below node {top}, where {rule_texts(conditions, [top], _MAX_LEVELS)[0]}")
+        notes.append(f"Below node {top}, where {rule_texts(conditions, [top], _MAX_LEVELS, brief=True)[0]}")
     if notice := part.cut_notice(conditions.tree):
         notes.append(f"{notice} Dashed boxes stand for the rest.")
     return notes

@@ -73,6 +73,8 @@ def _score_tables(found: Scores) -> str:
         table(["", "model", "no skill", ""], rows, "measures"),
         note("No skill: the best single answer for all rows."),
     ]
+    if any(measure.name == "cost" for measure in found.measures):
+        parts.append(note("This model minimises cost, and gives up accuracy where that lowers it."))
     if found.confusion is not None:
         parts.append(_confusion(found.confusion))
     if found.n_unseen:

@@ -17,7 +17,7 @@ from hornbeam.views.report import elements
 from hornbeam.views.rules import rule_columns
 from hornbeam.views.text import label_branches
 
-_MAX_RULES, _MAX_LEVELS = 1000, 30
+_MAX_RULES, _MAX_LEVELS, _LONG_ASIDE = 1000, 30, 160
 _ASIDES = re.compile(r"(?= \[(?:may be missing:|in part if|if) )")
 _SHARES = ("share", "probability", "rate")
 
@@ -90,7 +90,10 @@ def rules(model: Model, table: Table | None, y: Any, sample_weight: Any) -> str:
 
 def _rule_cell(rule: str) -> str:
     conditions, *asides = map(escape, _ASIDES.split(rule, maxsplit=1))
-    return f'<td class="rule">{conditions}<span class="note">{"".join(asides)}</span></td>'
+    aside = "".join(asides)
+    if len(aside) > _LONG_ASIDE:
+        aside = f"<details><summary>if values are missing</summary>{aside}</details>"
+    return f'<td class="rule">{conditions}<div class="note">{aside}</div></td>'
 
 
 def _figure(kind: str, value: float, digits: int) -> str:
