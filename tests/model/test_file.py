@@ -1,6 +1,7 @@
 import datetime as dt
 import json
 from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from arbitrary_models import COLUMNS, KINDS, chain, random_model, random_rows
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import KFold
 
+import hornbeam
 from hornbeam.data.schema import Column, Target
 from hornbeam.model.file import load_model, save_model
 from hornbeam.system import limits
@@ -57,6 +59,35 @@ def test_a_model_comes_back_whole_and_saves_to_the_same_bytes(kind, reloaded, pa
         assert_array_equal(loaded.estimates(rows), model.estimates(rows))
         save_model(loaded, path)
         assert path.read_bytes() == text
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("DecisionTreeClassifier", {"class_weight": {"bad": 0.3, "good": 2}, "ccp_alpha": 0.001}),
+        ("DecisionTreeRegressor", {"criterion": "absolute_error", "max_leaf_nodes": 40}),
+        ("ID3Classifier", {}),
+        ("C45Classifier", {}),
+        ("CARTClassifier", {"missing": "surrogate", "costs": {("bad", "good"): 5, ("good", "bad"): 1}}),
+        ("CARTRegressor", {"categorical_split": "one-vs-rest"}),
+        ("RandomForestClassifier", {"n_estimators": 3, "random_state": 0}),
+        ("RandomForestRegressor", {"n_estimators": 3, "criterion": "poisson", "random_state": 0}),
+        ("GradientBoostingClassifier", {"n_estimators": 3, "subsample": 0.5, "random_state": 0}),
+        ("GradientBoostingRegressor", {"n_estimators": 3}),
+    ],
+)
+def test_every_estimator_comes_back_whole(name, parameters, path):
+    table = pd.read_csv(Path(__file__).parents[2] / "examples" / "credit-g.csv")
+    y = table.pop("class" if name.endswith("Classifier") else "credit_amount")
+    X = table.mask(np.random.default_rng(0).random(table.shape) < 0.1)
+    fitted = getattr(hornbeam, name)(**parameters).fit(X, y)
+    fitted.save(path)
+    loaded = hornbeam.load(path)
+    assert_same(loaded.model_, fitted.model_)
+    assert_same(loaded.get_params(), fitted.get_params())
+    assert_array_equal(loaded.predict(X), fitted.predict(X))
+    totals = loaded.expected_value_ + loaded.shap_values(X).sum(axis=1)
+    np.testing.assert_allclose(totals, fitted.model_.scores(X).reshape(totals.shape), atol=1e-9)
 
 
 def test_depth_4999(reloaded):
