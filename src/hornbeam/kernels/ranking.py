@@ -29,7 +29,7 @@ class Block(Struct):
 
 
 @inline
-def _key(value: float) -> int:
+def order_key(value: float) -> int:
     """An integer that orders as the float does, with both zeros equal and NaN last."""
     bits = float_bits(value)
     return _GAP if value != value else -(bits & _GAP) if bits < 0 else bits
@@ -42,7 +42,7 @@ def _rank_by_hashing(block: Block, values: Any, column: int) -> bool:
     slots = distinct[NARROW_RANKS:]
     fits = True
     for row in range(len(values)):
-        key = _key(values[row])
+        key = order_key(values[row])
         slot = shift_down((key ^ key >> 32) * -0x61C8864680B583EB, 64 - TABLE_BITS)
         while table_key[slot] != key and table_key[slot] != VACANT:
             slot = (slot + 1) & (len(table_key) - 1)
@@ -87,7 +87,7 @@ def pack_keys(block: Block, index: int) -> bool:
     values = block.values[index * n_rows :]
     least, most = _GAP, VACANT
     for row in range(n_rows):
-        keys[row] = key = _key(values[row])
+        keys[row] = key = order_key(values[row])
         least, most = min(least, key), max(most, VACANT if key == _GAP else key)
     row_bits = bit_length(n_rows)
     shift = max(bit_length(most - least) + row_bits - 62, 0)
@@ -125,7 +125,7 @@ def rank_sorted(block: Block, index: int, is_exact: bool) -> bool:
         row = key & mask
         is_new = key ^ previous > mask
         if not is_exact and not is_new:
-            is_new = _key(values[row]) != _key(values[previous & mask])
+            is_new = order_key(values[row]) != order_key(values[previous & mask])
         rank += is_new
         wide[row], order[place], previous = rank, row, key
     has_gaps = math.isnan(values[previous & mask])

@@ -183,7 +183,7 @@ def deal(w: Worker, n_branches: int) -> bool:
 
 
 @inline
-def _become_child(w: Worker, parent: Any, branch: int, n_left_entries: int) -> None:
+def become_child(w: Worker, parent: Any, branch: int, n_left_entries: int) -> None:
     f, task, node = w.focus, w.focus.task[0], w.store.nodes[parent.node]
     f.task[0] = parent
     task.node, task.depth, task.seed = (
@@ -219,7 +219,7 @@ def examine_children(w: Worker, n_branches: int) -> int:
     smaller_histogram = take_histogram(w) if subtracts else -1
     n_open = 0
     for turn in range(n_branches):
-        _become_child(w, parent, turn ^ smaller, n_left_entries)
+        become_child(w, parent, turn ^ smaller, n_left_entries)
         task.depth = w.rules.max_depth if is_full else task.depth
         now.sibling_histogram = -1
         if turn == 0:

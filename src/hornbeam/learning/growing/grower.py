@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,19 @@ _CELLS_TO_WATCH = 20_000_000
 _UNLIMITED = 1 << 60
 _ROUNDING = 1 - 1e-12
 _NO_DIRECTION = np.empty(0, np.int8)
+
+
+class Start(NamedTuple):
+    """What a tree inherits if it is a branch of a larger one."""
+
+    least: float = -np.inf
+    most: float = np.inf
+    """The bounds that monotonic constraints put on its means."""
+    shares: np.ndarray | float = 1.0
+    """How much of each row in the sample reaches it."""
+
+
+_AT_ROOT = Start()
 
 
 def _rules(
@@ -101,7 +115,6 @@ class Grower:
         ranked, arena, n_rows = self.ranked, self.memory.arena, self.ranked.ranks.n_rows
         size = n_rows if rows is None else len(rows)
         arena.rows[:size] = np.arange(n_rows, dtype=np.uint32) if rows is None else rows
-        arena.fraction[:size] = 1.0
         needs_lists = len(arena.listed) > 0 and not (rows is None and self.memory.borrows_order)
         if not needs_lists and ranked.entries is None:
             return size, 0
@@ -125,9 +138,12 @@ class Grower:
         )
         return size, 0
 
-    def _plant(self, sample: Sample, seed: int) -> None:
+    def _plant(self, sample: Sample, seed: int, start: Start) -> None:
         memory = self.memory
         size, n_entries = self._fill_arena(sample.rows)
+        if memory.blends:
+            memory.arena.fraction[:size] = start.shares
+        least, most = start.least / self.objective.value_scale, start.most / self.objective.value_scale
         memory.team.control[:] = 0
         memory.team.control[team.OPEN] = 1
         for scratch in memory.scratches:
@@ -136,7 +152,7 @@ class Grower:
         ledger["n_tasks"], ledger["top"] = 1, size
         if n_kept := len(memory.team.free_histograms):
             ledger["n_free_histograms"], memory.team.free_histograms[:] = n_kept, np.arange(n_kept)[::-1]
-        root[0] = (-1, 0, size, 0, n_entries, 0, seed, -1, 0, 0.0, -np.inf, np.inf, 0.0)
+        root[0] = (-1, 0, size, 0, n_entries, 0, seed, -1, 0, 0.0, least, most, 0.0)
 
     def _targets(self, sample: Sample, noise: float) -> state.Targets:
         objective, weights = self.objective, sample.weights
@@ -192,9 +208,9 @@ class Grower:
             if not helper.cancel():
                 helper.result()
 
-    def grow(self, sample: Sample, seed: int = 0, noise: float = 0.0) -> Tree:
+    def grow(self, sample: Sample, seed: int = 0, noise: float = 0.0, start: Start = _AT_ROOT) -> Tree:
         memory = self.memory
-        self._plant(sample, seed)
+        self._plant(sample, seed, start)
         while memory.team.control[team.OPEN]:
             self._run(self.workers(sample, noise), sample.total)
             if memory.team.control[team.HALT]:

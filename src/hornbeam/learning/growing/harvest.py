@@ -31,8 +31,15 @@ def _cuts(ranked: Ranked, low: np.ndarray, high: np.ndarray, column: np.ndarray)
         is_last, first_row, last_row = low + 1 >= ranked.ranks.n_values[column], *ranked.bin_rows
         low, high = last_row[column, low], np.where(is_last, -1, first_row[column, low + ~is_last])
     lower, upper = ranked.table.cells(low, column), ranked.table.cells(np.maximum(high, 0), column)
-    parts_gaps = high < 0
-    upper[parts_gaps] = np.nan
+    upper[high < 0] = np.nan
+    return cuts_between(ranked, column, lower, upper)
+
+
+def cuts_between(
+    ranked: Ranked, column: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """(threshold, lower, upper) as a tree holds them. An upper value of NaN parts the gaps from the rest."""
+    parts_gaps = np.isnan(upper)
     threshold = thresholds_between(lower, upper)
     lower[parts_gaps] = upper[parts_gaps] = np.inf
     if ranked.is_temporal.any():
