@@ -31,6 +31,10 @@ class Rules:
     min_weight_split: float = 0.0
     settles_ties: bool = True
     """False where gains may differ by less than rounding, so that any near-best split will do."""
+    draws_columns: bool = False
+    """Any column may win, with its own best split."""
+    draws_cuts: bool = False
+    """Any split may win."""
 
 
 def losses(criterion, y, weights):
@@ -82,7 +86,7 @@ def two_way_gains(sides, counted, y, w, rules, least_weight, bounds, direction):
         is_allowed &= (part.sum(axis=1) >= rules.min_samples_leaf) & (part @ w >= least_weight * (1 - TIED))
         if rules.criterion == "poisson":
             is_allowed &= (part @ y > 0).all(axis=1)
-    if rules.monotonic_cst:
+    if direction:
         low, high = ((part * w) @ y[:, 0] / np.maximum(part @ w, 1e-300) for part in parts)
         is_allowed &= direction * (high - low) >= -1e-12
         is_allowed &= np.minimum(low, high) >= bounds[0] - 1e-12
@@ -173,6 +177,9 @@ def check_tree(model, X, y, weights, rules):
             continue
         here, truth, w = X[rows], y[rows], weights[rows] * parts
         loss = check_statistics(tree, node, truth, w, parts, rules, classes)
+        if rules.monotonic_cst:
+            answer = np.clip(w @ truth[:, 0] / w.sum(), *bounds)
+            assert np.isclose(model.answers[0][node, -1], answer), f"node {node} is out of bounds"
         tolerance = TIED * abs(loss) + 1e-12 * w.sum()
         found = {}
         is_large = len(rows) >= rules.min_samples_split and w.sum() >= rules.min_weight_split
@@ -189,8 +196,13 @@ def check_tree(model, X, y, weights, rules):
             c for c, best in found.items() if best.score >= top - (TIED if rules.by_ratio else tolerance)
         ]
         column, shares = split.question.column, shares_of(split, here, w)
-        assert column in winners[: 1 if rules.settles_ties else None], f"node {node}: {column}, not {winners}"
-        check_split(split, shares, found[column], here[:, column], truth, w, rules, tolerance, f"node {node}")
+        winners = list(found) if rules.draws_columns else winners[: 1 if rules.settles_ties else None]
+        where = f"node {node}"
+        assert column in winners, f"{where}: {column}, not {winners}"
+        if not rules.draws_cuts:
+            check_split(split, shares, found[column], here[:, column], truth, w, rules, tolerance, where)
+        if rules.gaps == "surrogate":
+            check_surrogates(split, here, w, rules, where)
         child_bounds = [list(bounds) for _ in split.children]
         if rules.monotonic_cst and (direction := rules.monotonic_cst[column]):
             middle = np.mean((shares * w) @ truth[:, 0] / (shares @ w))
@@ -216,3 +228,27 @@ def check_split(split, shares, best, x, y, w, rules, tolerance, where):
             assert x[is_left & ~is_gap].max() <= question.threshold < above.min(), where
     if rules.gaps == "learned" and not is_gap.any():
         assert (shares @ w)[split.gap_branch] >= w.sum() / 2 * (1 - TIED), f"{where} sends gaps the rare way"
+
+
+def check_surrogates(split, X, w, rules, where):
+    """They are the five columns that can best mimic the split, if that beats going with the majority."""
+    branch = branch_of(split.question, X[:, split.question.column])
+    left, right = w * (branch == 0), w * (branch == 1)
+    placed, agreements = (left + right).sum(), {}
+    for column, x in enumerate(X.T):
+        values = np.unique(x[~np.isnan(x)])[:, None]
+        if column in rules.n_levels:
+            agreed = np.maximum((x == values) @ left, (x == values) @ right).sum()
+        else:
+            low, high = (x <= values) & (branch >= 0), (x > values) & (branch >= 0)
+            is_allowed = np.minimum(low.sum(axis=1), high.sum(axis=1)) >= 2
+            either_way = np.maximum(low @ left + high @ right, low @ right + high @ left)
+            agreed = either_way[is_allowed].max(initial=0)
+        if column != split.question.column and agreed > max(left.sum(), right.sum()) + TIED * placed:
+            agreements[column] = agreed / placed
+    best = sorted(agreements, key=lambda column: -round(agreements[column], 10))[:5]
+    assert [surrogate.question.column for surrogate in split.surrogates] == best, where
+    for question, agreement in split.surrogates:
+        mimicked = branch_of(question, X[:, question.column])
+        actual = ((mimicked == 0) @ left + (mimicked == 1) @ right) / placed
+        assert np.allclose([agreement, actual], agreements[question.column]), where

@@ -4,6 +4,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
+import pytest
+
+import hornbeam
 
 CLASS_CRITERIA = ("gini", "entropy", "error")
 
@@ -15,7 +18,31 @@ SHAPES = {
     "mixed": (340, [4, 0, 200, -4, 7, -3]),
     "levels": (70, [-2, -6, 4, -4, -3]),
     "threaded": (420, [0, 3, 9, 30, 0, *[2, 6, 17] * 15]),  # Over 20,000 cells.
+    "long": (3500, [280, 7, -5, 40, 3, 2, 11]),
 }
+
+TARGETS = {
+    "gini": ("gini", {}),
+    "gini-5": ("gini", {"n_classes": 5}),
+    "entropy": ("entropy", {}),
+    "entropy-4": ("entropy", {"n_classes": 4}),
+    "squares": ("squared_error", {}),
+    "absolute": ("absolute_error", {}),
+    "poisson": ("poisson", {}),
+}
+SEVERAL_OUTPUTS = {
+    f"{name}-twice": (criterion, {**more, "n_outputs": 2}) for name, (criterion, more) in TARGETS.items()
+}
+CART_TARGETS = {**TARGETS, "error-3": ("error", {"n_classes": 3})}
+
+
+def each(targets):
+    return pytest.mark.parametrize("target", targets.values(), ids=targets)
+
+
+def plain_tree(criterion, **parameters):
+    kind = hornbeam.DecisionTreeClassifier if criterion in CLASS_CRITERIA else hornbeam.DecisionTreeRegressor
+    return kind(criterion=criterion, **parameters)
 
 
 @dataclass

@@ -1,47 +1,18 @@
 """At every node, the grower makes the split that trying them all would make."""
 
-import os
-import zlib
-
 import numpy as np
 import pytest
 from engine.brute_force import Rules, check_tree
-from engine.problems import CLASS_CRITERIA, problem
+from engine.problems import CART_TARGETS, CLASS_CRITERIA, SEVERAL_OUTPUTS, TARGETS, each, plain_tree, problem
 from scipy import sparse
 
 import hornbeam
 
-# Another value gives every test fresh data.
-SALT = os.environ.get("HORNBEAM_TEST_SEED", "")
-
-TARGETS = {
-    "gini": ("gini", {}),
-    "gini-5": ("gini", {"n_classes": 5}),
-    "entropy": ("entropy", {}),
-    "entropy-4": ("entropy", {"n_classes": 4}),
-    "squares": ("squared_error", {}),
-    "absolute": ("absolute_error", {}),
-    "poisson": ("poisson", {}),
-}
-SEVERAL_OUTPUTS = {
-    f"{name}-twice": (criterion, {**more, "n_outputs": 2}) for name, (criterion, more) in TARGETS.items()
-}
-CART_TARGETS = {**TARGETS, "error-3": ("error", {"n_classes": 3})}
 DEPTHS = {"listed": 5, "mixed": 4, "threaded": 2, "repeated": 6}
 
 
-def each(targets):
-    return pytest.mark.parametrize("target", targets.values(), ids=targets)
-
-
-@pytest.fixture
-def seed(request):
-    return zlib.crc32((request.node.name + SALT).encode())
-
-
 def check_plain(data, criterion, X=None, settles_ties=True, **limits):
-    kind = hornbeam.DecisionTreeClassifier if criterion in CLASS_CRITERIA else hornbeam.DecisionTreeRegressor
-    fitted = kind(criterion=criterion, n_jobs=2, **limits)
+    fitted = plain_tree(criterion, n_jobs=2, **limits)
     fitted.fit(data.table if X is None else X, data.y, data.weights)
     limits["max_depth"] = limits.get("max_depth") or np.inf
     rules = Rules(criterion, data.n_levels, settles_ties=settles_ties, **limits)
@@ -60,6 +31,56 @@ def test_plain_trees(seed, target, shape, weights, gaps):
 def test_trees_grown_by_two_threads(seed, target):
     data = problem(seed, "threaded", target[0], gaps=0.05, **target[1])
     assert check_plain(data, target[0], max_depth=2)
+
+
+@each(TARGETS)
+@pytest.mark.parametrize(("weights", "gaps"), [(None, 0), ("real", 0.05)])
+def test_thousands_of_rows(seed, target, weights, gaps):
+    data = problem(seed, "long", target[0], weights=weights, gaps=gaps, **target[1])
+    if target[0] == "absolute_error":  # The reference tries every value of y as the median.
+        data.y = np.round(data.y * 4)
+    assert check_plain(data, target[0], max_depth=3)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("weights", [None, "real"])
+def test_more_classes_than_a_small_node_holds(seed, criterion, weights):
+    data = problem(seed, (300, [0, 6, 40, -4]), criterion, weights=weights, gaps=0.05, n_classes=70)
+    assert check_plain(data, criterion, max_depth=5)
+
+
+@each(TARGETS)
+@pytest.mark.parametrize("max_features", [1, 4], ids=["sorted-in-each-node", "kept-lists"])
+@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+def test_a_drawn_column_gets_its_best_split(seed, target, max_features, is_sparse):
+    shape = (330, [0, 5, 0, 30, 2, 3 if is_sparse else -4])
+    weights = "whole" if seed % 4 < 2 else None
+    data = problem(seed, shape, target[0], weights=weights, gaps=0.03, zeros=0.6 * is_sparse, **target[1])
+    fitted = plain_tree(target[0], max_features=max_features, max_depth=4, random_state=seed)
+    fitted.fit(sparse.csr_array(data.X) if is_sparse else data.table, data.y, data.weights)
+    rules = Rules(target[0], data.n_levels, max_depth=4, draws_columns=True)
+    assert check_tree(fitted.model_, data.X, data.y, data.weights, rules)
+
+
+@each({name: target for name, target in TARGETS.items() if name != "poisson"})
+@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+def test_drawn_cuts_route_rows_as_counted_and_go_on_until_pure(seed, target, is_sparse):
+    shape = (60, [0, 5, 3 if is_sparse else -5])
+    data = problem(seed, shape, target[0], weights="whole", gaps=0.1, zeros=0.5 * is_sparse, **target[1])
+    fitted = plain_tree(target[0], splitter="random", random_state=seed)
+    fitted.fit(sparse.csc_array(data.X) if is_sparse else data.table, data.y, data.weights)
+    rules = Rules(target[0], data.n_levels, draws_columns=True, draws_cuts=True)
+    assert check_tree(fitted.model_, data.X, data.y, data.weights, rules)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("n_rows", [40, 300])
+def test_values_that_differ_only_in_their_last_bits(seed, criterion, n_rows):
+    data = problem(seed, (n_rows, [0, 0, 0]), criterion, gaps=0.05)
+    order = np.where(np.isnan(data.X), np.nan, data.X.argsort(axis=0).argsort(axis=0))
+    data.X = [1.0, -1e300, 0.0] + order * [2.0**-52, np.spacing(1e300), 5e-324]
+    data.X[:3] = [[-np.inf], [np.inf], [-0.0]]
+    assert check_plain(data, criterion, max_depth=5)
 
 
 @each(TARGETS)
@@ -147,6 +168,18 @@ def test_cart(seed, target, categories, gaps, shape):
     fitted.fit(data.table, data.y, data.weights)
     rules = Rules(criterion, data.n_levels, categories, gaps, max_depth=depth)
     assert check_tree(fitted.model_, data.X, data.y, data.weights, rules)
+
+
+@pytest.mark.parametrize("weights", [None, "real"])
+def test_only_the_best_five_surrogates_are_kept(seed, weights):
+    data = problem(seed, (400, [0, 0, 0, 9, 9, 0, 0, 0, -4]), "gini", weights=weights, gaps=0.1)
+    data.X[:, 1:8] += 2 * np.nan_to_num(data.X[:, :1]).round() * [1, -1, 2, -2, 1, -1, 1]
+    fitted = hornbeam.CARTClassifier(pruning=None, missing="surrogate", max_depth=3)
+    model = fitted.fit(data.table, data.y, data.weights).model_
+    assert np.bincount(model.tree.surrogate_node).max() == 5
+    check_tree(
+        model, data.X, data.y, data.weights, Rules("gini", data.n_levels, gaps="surrogate", max_depth=3)
+    )
 
 
 @pytest.mark.parametrize("by_ratio", [False, True], ids=["id3", "c45"])

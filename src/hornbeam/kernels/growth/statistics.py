@@ -143,7 +143,7 @@ def is_better(w: Worker, f: Focus, gain: float, cut: int) -> bool:
 def keep(w: Worker, f: Focus, gain: float, cut: int, left_weight: float, low: float, high: float) -> None:
     """Make this the column's best split, if the means of its sides, `low` and `high`, are allowed."""
     best, scan, task = w.scratch.best[0], w.scratch.scan[0], f.task[0]
-    if w.rules.is_monotonic:
+    if scan.direction:
         if scan.direction * (high - low) < -_MEAN_TOLERANCE:
             return
         if min(low, high) < task.least - _MEAN_TOLERANCE or max(low, high) > task.most + _MEAN_TOLERANCE:

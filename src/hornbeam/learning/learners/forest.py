@@ -90,9 +90,8 @@ class Forest(PlainSettings):
         def grow(seed: int) -> Tree:
             if not hasattr(own, "grower"):
                 own.grower = Grower(ranked, objective, growth, rows.n_threads // len(seeds))
-            return self.pruned(
-                own.grower.grow(Sample.of(rows.table.n_rows, self.tree_weights(rows, seed)), seed)
-            )
+            sample = Sample.of(rows.table.n_rows, self.tree_weights(rows, seed))
+            return self.finished(own.grower.grow(sample, seed), growth)
 
         trees = kept + threads.parallel_map(grow, seeds[len(kept) :], rows.n_threads, "Growing the forest")
         return self.model_of(rows, trees, growth.criterion, notes={"seeds": seeds})

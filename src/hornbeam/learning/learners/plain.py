@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
-from hornbeam.data.schema import Schema
 from hornbeam.learning.growing.settings import Growth
 from hornbeam.learning.learners.base import Extras, Learner
+from hornbeam.learning.monotonic import directions_of, within_bounds
 from hornbeam.learning.parameters import Rule, feature_count, seed_of, words
 from hornbeam.learning.pruning.cost_complexity import WeakestLinks
 from hornbeam.learning.rows import Rows
@@ -19,32 +17,6 @@ from hornbeam.model.tree import Tree
 
 CLASS_CRITERIA = (words("gini", "entropy", "log_loss"),)
 NUMBER_CRITERIA = (words("squared_error", "absolute_error", "poisson", "friedman_mse"),)
-
-
-def _directions(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
-    if monotonic_cst is None:
-        return None
-    if len(schema.targets) > 1:
-        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
-    if schema.width > 2:
-        raise ValueError("Monotonicity constraints are not supported with multiclass classification.")
-    if isinstance(monotonic_cst, Mapping):
-        by_position = {schema.position(name): sign for name, sign in monotonic_cst.items()}
-        monotonic_cst = [by_position.get(position, 0) for position in range(len(schema.columns))]
-    signs = np.asarray(monotonic_cst)
-    if signs.shape != (len(schema.columns),):
-        raise ValueError(
-            f"monotonic_cst has shape {signs.size} but the input data X has {len(schema.columns)} features."
-        )
-    if not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(
-            f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {np.unique(signs)}"
-        )
-    for position in np.flatnonzero(signs).tolist():
-        if schema.columns[position].is_category:
-            name = schema.names[position]
-            raise ValueError(f"Categorical features cannot have monotonic constraints: give {name!r} a 0.")
-    return signs.astype(np.int8) if signs.any() else None
 
 
 def links_by_mean_impurity(tree: Tree) -> WeakestLinks:
@@ -75,11 +47,13 @@ class PlainSettings(Learner):
             min_impurity_decrease=self.min_impurity_decrease,
             max_features=max_features if max_features < n_columns else None,
             draws_cuts=getattr(self, "splitter", "best") == "random",
-            monotonic=_directions(self.monotonic_cst, rows.schema),
+            monotonic=directions_of(self.monotonic_cst, rows.schema),
             **self.size_limits(rows),
         )
 
-    def pruned(self, tree: Tree) -> Tree:
+    def finished(self, tree: Tree, growth: Growth) -> Tree:
+        if growth.monotonic is not None:
+            tree = within_bounds(tree, growth.monotonic, self.classifies)
         return links_by_mean_impurity(tree).pruned(self.ccp_alpha) if self.ccp_alpha else tree
 
 
@@ -90,7 +64,8 @@ class PlainTree(PlainSettings):
     def learn_from(self, rows: Rows, extras: Extras) -> Model:
         growth = self.growth(rows)
         seed = seed_of(self.random_state) if growth.draws_cuts or growth.max_features else 0
-        return self.model_of(rows, [self.pruned(rows.grow(growth, seed, last_use=True))], growth.criterion)
+        tree = self.finished(rows.grow(growth, seed, last_use=True), growth)
+        return self.model_of(rows, [tree], growth.criterion)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -20,9 +20,8 @@ from hornbeam.model.tree import Tree
 
 def with_estimates(model: Model, tree: Tree) -> Model:
     """The model with another tree, shrunk as the model is."""
-    tree = replace(tree, estimate=None)
     if model.shrinkage:
-        plain = node_answers(tree, model.schema.is_classification)
+        plain = node_answers(replace(tree, estimate=None), model.schema.is_classification)
         tree = replace(tree, estimate=shrunk(tree, plain, model.shrinkage))
     return replace(model, trees=(tree,))
 
