@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from views.rule_reader import selects
 
 import hornbeam
+from hornbeam.views.report import evidence
 
 TREES = [
     ("DecisionTreeClassifier", {"max_depth": 5}),
@@ -66,3 +67,34 @@ def test_a_notebook_shows_a_fitted_tree_as_its_picture():
     assert model._repr_mimebundle_()["image/svg+xml"] == model.plot().svg
     with config_context(display="text"):
         assert list(model._repr_mimebundle_()) == ["text/plain"]
+
+
+def test_a_boosted_tree_says_what_its_numbers_add_to_and_claims_no_means():
+    X, y = gappy(0)
+    member = hornbeam.GradientBoostingClassifier(n_estimators=1).fit(X, np.array(["no", "yes"])[y]).member(0)
+    assert "[0] all rows: 0 (200 rows)" in member.to_text()
+    assert "added to the log-odds of yes" in member.to_text()
+    assert list(member.rules()) == ["leaf", "rule", "n", "share", "prediction"]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "axis", "has_training_curve"),
+    [
+        ({}, "Brier score", True),
+        ({"criterion": "entropy"}, "Brier score", False),
+        ({"criterion": "entropy", "alpha": 1.0}, "entropy", True),
+        ({"risk": "error"}, "error rate", True),
+        ({"costs": {(1, 0): 5}}, "mean cost", True),
+    ],
+)
+def test_the_pruning_curve_names_its_one_measure(parameters, axis, has_training_curve):
+    chart = evidence.pruning(hornbeam.CARTClassifier(cv=3, **parameters).fit(*gappy(0)).model_)
+    assert f">{axis}</text>" in chart
+    assert (">training</text>" in chart) == has_training_curve
+
+
+def test_an_edge_never_excludes_a_level_that_goes_down_it():
+    kinds = [f"k{i:02}" for i in range(30)]
+    X = pd.DataFrame({"kind": pd.Categorical(kinds[:20] * 2, kinds)})
+    model = hornbeam.DecisionTreeClassifier().fit(X, X["kind"].isin(kinds[:2]))
+    assert model.to_dict() == {"kind": {"in {k00, k01}": True, "not in {k00, k01}": False}}

@@ -80,7 +80,17 @@ class Model(PicklesFields):
             return self
         schema = self.schema if self.baseline is None else self.schema.of_scores
         kind = "DecisionTreeClassifier" if schema.is_classification else "DecisionTreeRegressor"
-        return Model(schema, (self.trees[index],), kind, {"criterion": self.criterion}, self.criterion)
+        notes = {} if self.baseline is None else {"adds_to": self._score_name(index % len(self.baseline))}
+        parameters = {"criterion": self.criterion}
+        return Model(schema, (self.trees[index],), kind, parameters, self.criterion, notes=notes)
+
+    def _score_name(self, score: int) -> str:
+        target = self.schema.targets[0]
+        if target.classes is None:
+            return f"the predicted {target.name}"
+        if target.width == 2:
+            return f"the log-odds of {target.labels[1]}"
+        return f"the score of {target.labels[score]}"
 
     @cached_property
     def answers(self) -> list[np.ndarray]:

@@ -99,7 +99,11 @@ class Branch(NamedTuple):
     @property
     def stated(self) -> Condition:
         """What an edge says: the question's answer, with gaps if training chose this side for them."""
-        placed = self.answer.placed
+        placed, unplaced = self.answer
+        takes_the_rest = self.gaps in (Gaps.LEARNED, Gaps.DEFAULT) and not self.surrogates
+        is_long = len(placed.levels) > _LONG_LIST and len(unplaced.levels) < 2 * len(placed.levels)
+        if takes_the_rest and is_long:  # It may print as "not in", which must name no level that comes here.
+            placed = self.answer.either._replace(gaps=False)
         only_gaps = self.gaps is not Gaps.NO and not placed.negated and not placed.levels
         if only_gaps or (self.gaps is Gaps.LEARNED and not self.surrogates):
             return placed._replace(gaps=True)

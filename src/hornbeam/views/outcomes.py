@@ -22,6 +22,11 @@ def centre_name(model: Model) -> str:
     return "median" if model.criterion == "absolute_error" else "mean"
 
 
+def boosted_score(model: Model) -> str | None:
+    """What a boosted tree adds to. Its numbers are steps, which are no mean of any target."""
+    return wording.printable(model.notes["adds_to"]) if "adds_to" in model.notes else None
+
+
 def target_names(model: Model) -> list[str]:
     return [wording.printable(target.name) for target in model.schema.targets]
 
@@ -57,8 +62,16 @@ class Outcomes:
 
     def __init__(self, model: Model) -> None:
         self.model, self.tree = model, model.tree
-        self.estimates = model.answers[0]
         self.weighted = is_weighted(model)
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        """The nodes' answers, with 0 where the children's cancel and leave only rounding."""
+        answers = self.model.answers[0]
+        if self.model.schema.is_classification:
+            return answers
+        first_child = np.roll(answers, -1, axis=0) * ~self.tree.is_leaf[:, None]
+        return np.where(np.abs(answers) < 1e-12 * np.abs(first_child), 0.0, answers)
 
     @cached_property
     def digits(self) -> int:
@@ -75,7 +88,7 @@ class Outcomes:
     @cached_property
     def adjusted(self) -> bool:
         """Whether the answers differ from what the training rows alone would give."""
-        return self.tree.estimate is not None and not np.array_equal(self.estimates, self.observed)
+        return self.tree.estimate is not None and not np.array_equal(self.tree.estimate, self.observed)
 
     def rows(self, node: int) -> str:
         n_rows = self.tree.n_rows.item(node)
@@ -93,6 +106,8 @@ class Outcomes:
         classifies = model.schema.is_classification
         if model.costs is not None:
             notes.append(COSTS_NOTE)
+        if score := boosted_score(model):
+            notes.append(f"This tree is one step of boosting: a leaf's number is added to {score}.")
         if self.adjusted:
             how = "smoothed toward the nodes above" if model.shrinkage else "the model's adjusted estimates"
             raw = "class shares" if classifies else f"{centre_name(model)}s"

@@ -15,7 +15,7 @@ from hornbeam.model.descent import Arrivals, Batch
 from hornbeam.model.model import Model
 from hornbeam.views.conditions import Conditions
 from hornbeam.views.excerpt import check_limit
-from hornbeam.views.outcomes import centre_name, is_weighted
+from hornbeam.views.outcomes import boosted_score, centre_name, is_weighted
 from hornbeam.views.rule_texts import rule_texts
 
 _Z = 1.959963984540054  # For 95% intervals.
@@ -162,6 +162,8 @@ def _number_columns(model: Model, index: int, counts: _Counts, rows: _Rows | Non
     from scipy.special import stdtrit
 
     tree, columns = model.tree, {"prediction": model.answers[0][:, index]}
+    if boosted_score(model):
+        return columns
     if rows is None:
         name, overall = centre_name(model), tree.value[0, index]
         centre = np.where(tree.weight > 0, tree.value[:, index], np.nan)

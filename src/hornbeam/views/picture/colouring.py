@@ -14,6 +14,7 @@ from hornbeam.views.picture import markup
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _CLASS_COLOURS = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
+_DARKER = {"#f0e442": "#b5a900"}  # A thin line of the yellow itself is hard to see on white.
 _GREYS = ("#8d9299", "#c3c7cc")
 _NUMBER_COLOUR, _TRACK = "#0072b2", "#d9dde2"
 _BAR_WIDTH, _BAR_HEIGHT = 64, 7
@@ -61,7 +62,8 @@ def _paint_classes(outcomes: Outcomes, part: Excerpt) -> Paint:
     if n_others := target.width - len(colours):
         keys.append((_GREYS[0], wording.counted(n_others, "other class", "other classes")))
     borders = [colours.get(code, _GREYS[0]) for code in decided.tolist()]
-    return Paint(bars, borders, [_tint(colour, 0.16) for colour in borders], _key_lines(keys))
+    fills = [_tint(colour, 0.16) for colour in borders]
+    return Paint(bars, [_DARKER.get(colour, colour) for colour in borders], fills, _key_lines(keys))
 
 
 def _class_bar(widths: np.ndarray) -> str:

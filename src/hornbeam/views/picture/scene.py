@@ -10,7 +10,14 @@ from hornbeam.model.model import Model
 from hornbeam.views import wording
 from hornbeam.views.conditions import Branch, Conditions
 from hornbeam.views.excerpt import Excerpt
-from hornbeam.views.outcomes import Outcomes, centre_name, headline, prediction_texts, target_names
+from hornbeam.views.outcomes import (
+    Outcomes,
+    boosted_score,
+    centre_name,
+    headline,
+    prediction_texts,
+    target_names,
+)
 from hornbeam.views.picture import markup
 from hornbeam.views.picture.colouring import Paint, paint
 from hornbeam.views.row import Row
@@ -166,8 +173,8 @@ def _reading_notes(outcomes: Outcomes) -> list[str]:
     if model.schema.is_classification:
         box = f"the prediction (its probability), a bar of the training rows by {name}"
     else:
-        answer = "predicted" if outcomes.adjusted else centre_name(model)
-        box = f"the {answer} {name}, its place in the range shown"
+        answer = f"{'predicted' if outcomes.adjusted else centre_name(model)} {name}"
+        box = f"the {'step' if boosted_score(model) else answer}, its place in the range shown"
     notes = [f"Boxes: {box}, #node and rows.", "Wider edges carry more training rows."]
     return notes + [f"Colours and bars are for {name}."] * (len(model.schema.targets) > 1)
 

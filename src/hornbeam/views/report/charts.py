@@ -14,6 +14,7 @@ _WIDTH, _HEIGHT = 560, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 536, 30, 272
 _BLUE, _ORANGE = "#0072b2", "#b36b00"
 _MAX_POINTS, _MAX_MARKS, _N_BINS = 3000, 60, 41
+_WIDE_RANGE = 20
 
 
 class _Axis(NamedTuple):
@@ -21,9 +22,18 @@ class _Axis(NamedTuple):
     low: float
     high: float
     ticks: list[tuple[float, str]]
+    is_log: bool = False
 
     def at(self, values: np.ndarray | float, start: float, end: float) -> np.ndarray:
-        return start + (np.asarray(values) - self.low) / (self.high - self.low) * (end - start)
+        place, low, high = ((np.log if self.is_log else np.asarray)(v) for v in (values, self.low, self.high))
+        return start + (place - low) / (high - low) * (end - start)
+
+
+def _log_axis(title: str, low: float, high: float) -> _Axis:
+    factors, margin = (1, 2, 5) if high < 2000 * low else (1,), (high / low) ** 0.03
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1, 1 + (high > 1e9 * low))
+    ticks = [tick for power in powers for factor in factors if low <= (tick := factor * 10.0**power) <= high]
+    return _Axis(title, low / margin, high * margin, [(tick, wording.rounded(tick)) for tick in ticks], True)
 
 
 def _linear_axis(title: str, values: np.ndarray) -> _Axis:
@@ -78,28 +88,32 @@ class _Chart(NamedTuple):
         return "".join([opening, *frame, *marks, "</svg>"])
 
 
-def pruning_curve(columns: dict[str, np.ndarray], n_leaves: int) -> str:
-    sizes, training, tested = np.log(columns["leaves"]), columns["training_error"], columns["cv_error"]
-    low, high = tested - columns["cv_standard_error"], tested + columns["cv_standard_error"]
-    most = max(int(columns["leaves"].max()), n_leaves)
-    factors = (1, 2, 5) if most < 2000 else (1,)
-    ticks = [(math.log(n), f"{n:,}") for power in range(10) for f in factors if (n := f * 10**power) <= most]
-    chart = _Chart(
-        _Axis("leaves", -0.03 * math.log(most), 1.03 * math.log(most), ticks),
-        _linear_axis("error", np.concatenate([[0], training, high])),
-    )
-    marks, curves = [], [("training", training, _ORANGE, 'stroke-dasharray="5 3"')]
-    if not np.isnan(tested).all():
-        band = chart.points(sizes, high) + chart.points(sizes, np.maximum(low, 0))[::-1]
-        marks.append(f'<polygon points="{" ".join(band)}" fill="{_BLUE}" fill-opacity="0.15"/>')
-        curves.append(("cross-validated", tested, _BLUE, ""))
-    for index, (name, errors, colour, dashes) in enumerate(curves):
+def pruning_curve(
+    leaves: np.ndarray, curves: dict[str, np.ndarray], spread: np.ndarray, measure: str, n_leaves: int
+) -> str:
+    """`spread` is the standard error of the cross-validated curve, if there is one."""
+    tested = curves.get("cross-validated")
+    band = [] if tested is None else [tested + spread, np.maximum(tested - spread, 0)]
+    errors = np.concatenate([*curves.values(), *band])
+    if tested is not None and tested.max() > _WIDE_RANGE * tested.min() > 0:
+        up = _log_axis(
+            measure, tested.min() / 3, errors.max()
+        )  # Or the least error would be lost in a flat line.
+    else:
+        up = _linear_axis(measure, np.append(errors, 0))
+    chart, marks = _Chart(_log_axis("leaves", 1, max(leaves.max(), n_leaves)), up), []
+    if band:
+        outline = chart.points(leaves, band[0]) + chart.points(leaves, np.maximum(band[1], up.low))[::-1]
+        marks.append(f'<polygon points="{" ".join(outline)}" fill="{_BLUE}" fill-opacity="0.15"/>')
+    for index, (name, curve) in enumerate(curves.items()):
+        colour, dashes = (_ORANGE, 'stroke-dasharray="5 3"') if name == "training" else (_BLUE, "")
         line, key_x = f'fill="none" stroke="{colour}" stroke-width="2" {dashes}', 290 + 110 * index
-        marks.append(f'<polyline points="{" ".join(chart.points(sizes, errors))}" {line}/>')
+        fits = curve >= up.low if up.is_log else slice(None)
+        marks.append(f'<polyline points="{" ".join(chart.points(leaves[fits], curve[fits]))}" {line}/>')
         marks.append(f'<path d="M{key_x},12h22" {line}/><text x="{key_x + 28}" y="16">{name}</text>')
-        if len(sizes) <= _MAX_MARKS:
-            marks.append(chart.dots(sizes, errors, colour))
-    x = chart.x(math.log(n_leaves))
+        if len(leaves) <= _MAX_MARKS:
+            marks.append(chart.dots(leaves[fits], curve[fits], colour))
+    x = chart.x(n_leaves)
     side = 'dx="-6" text-anchor="end"' if x > (_LEFT + _RIGHT) / 2 else 'dx="6"'
     marks.append(f'<path class="chosen" d="M{x},{_TOP}V{_BOTTOM}"/>')
     marks.append(f'<text class="chosen" x="{x}" y="{_TOP + 10}" {side}>this tree: {n_leaves:,}</text>')

@@ -23,6 +23,13 @@ _MEANINGS = {
     "RMSE": "root of the mean squared error; lower is better",
     "MAE": "mean absolute error; lower is better",
 }
+_IMPURITIES = {
+    "gini": "Brier score",  # On the training rows, the two are the same.
+    "error": "error rate",
+    "squared_error": "mean squared error",
+    "absolute_error": "mean absolute error",
+    "poisson": "half the mean Poisson deviance",
+}
 
 
 def scores(model: Model, rows: Table | None, y: Any, sample_weight: Any) -> str:
@@ -102,11 +109,28 @@ def pruning(model: Model) -> str:
     if len(columns["leaves"]) < 2:
         return note("There is no smaller tree with a different error to compare this one with.")
     sentences = ["The error of each subtree that weakest-link pruning offers."]
+    measure, held_out_measure = _pruning_measures(model)
+    curves = {"training": columns["training_error"]}
     if np.isnan(columns["cv_error"]).all():
         sentences.append("The size was not cross-validated, and training error alone favours large trees.")
     else:
         sentences.append("The band is one standard error on either side of the cross-validated error.")
-    return note(*sentences) + charts.pruning_curve(columns, model.tree.n_leaves)
+        # Curves of different measures cannot share an axis.
+        curves = (curves if measure == held_out_measure else {}) | {"cross-validated": columns["cv_error"]}
+        measure = held_out_measure
+    return note(*sentences) + charts.pruning_curve(
+        columns["leaves"], curves, columns["cv_standard_error"], measure, model.tree.n_leaves
+    )
+
+
+def _pruning_measures(model: Model) -> tuple[str, str]:
+    """What the pruning table's training errors and cross-validated errors are."""
+    impurity = _IMPURITIES.get(model.criterion, "entropy")
+    if not model.schema.is_classification:
+        return impurity, _IMPURITIES["squared_error"] if model.criterion == "poisson" else impurity
+    if (model.pruning.risk if model.pruning else model.parameters.get("risk")) == "error":
+        return ("error rate" if model.costs is None else "mean cost",) * 2
+    return impurity if model.costs is None else "impurity, weighted by cost", _IMPURITIES["gini"]
 
 
 def importances(model: Model) -> str:

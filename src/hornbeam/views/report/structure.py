@@ -11,7 +11,7 @@ from hornbeam.data.table import Table
 from hornbeam.model.model import Model
 from hornbeam.views import wording
 from hornbeam.views.conditions import Conditions
-from hornbeam.views.outcomes import Outcomes
+from hornbeam.views.outcomes import Outcomes, boosted_score
 from hornbeam.views.picture import draw
 from hornbeam.views.report import elements
 from hornbeam.views.rules import rule_columns
@@ -115,6 +115,6 @@ def _rule_notes(model: Model, on_training: bool, n_shown: int) -> list[str]:
             "Probability is the model's estimate for the predicted class, rate is that class's share of the "
             "counted rows, and lift is the rate over its share of all rows."
         )
-    else:
+    elif not boosted_score(model):
         notes.append("Lift is the rule's figure over that of all rows.")
     return [*notes, "A tree looks better on its training rows than on new ones."]
