@@ -207,6 +207,8 @@ def to_vector(name: str, values: Any) -> Vector:
     library = library_of(values)
     if library == "pandas":
         return _from_pandas(name, values if hasattr(values, "iloc") else sys.modules["pandas"].Series(values))
+    if library == "polars" and type(values.dtype).__name__ in ("Object", "Int128", "UInt128"):
+        return _from_objects(name, values.to_list())  # Arrow has no such types.
     if library == "polars":  # A Polars Categorical has no order of its own; an Enum has.
         return _from_arrow(name, values.to_arrow(), declared=type(values.dtype).__name__ == "Enum")
     if library == "pyarrow":
