@@ -120,6 +120,13 @@ class RowsInMemory(Rows):
             self.schema, self.table, self.y, weights, n_threads or self.n_threads, self._shared
         )
 
+    def without_unused(self) -> RowsInMemory:
+        """The rows of weight above zero, in a table of their own."""
+        if self.sample.rows is None:
+            return self
+        table, weights = self.table.take(self.used), self.all_weights[self.used]
+        return RowsInMemory(self.schema, table, self.y[self.used], weights, self.n_threads)
+
     @cached_property
     def sample(self) -> Sample:
         return Sample.of(self.table.n_rows, self.weights)

@@ -178,17 +178,11 @@ class Boosting(Learner):
             if rows.size.n_rows == 0 or validation.size.n_rows == 0:
                 raise ValueError("There are too few rows to hold some out. Set n_iter_no_change=None.")
         assert isinstance(rows, RowsInMemory)
+        rows = rows.without_unused()  # They would move the bins' edges.
         if self.classifies:
             baseline = newton.baseline_of(np.bincount(rows.y[:, 0], rows.weights, rows.schema.width))
         else:
-            baseline = np.array(
-                [
-                    np.average(
-                        rows.y[:, 0],
-                        weights=rows.sample.weights if rows.sample.rows is None else rows.all_weights,
-                    )
-                ]
-            )
+            baseline = np.array([np.average(rows.y[:, 0], weights=rows.sample.weights)])
         booster, trees = _Booster(self, rows, baseline), []
         watch = _Watch(validation, baseline) if isinstance(validation, RowsInMemory) else None
         for done, round_seed in enumerate(
