@@ -144,7 +144,8 @@ def _chosen_positions(chosen: Any, table: Table) -> set[int]:
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(
-                f"categorical_features is a mask of {len(items)}, but X has {len(names)} columns."
+                f"categorical_features as a boolean mask must have shape ({len(names)},), one flag for each "
+                f"column of X, but has {len(items)}."
             )
         return set(np.flatnonzero(items).tolist())
     for item in items:
@@ -153,9 +154,14 @@ def _chosen_positions(chosen: Any, table: Table) -> set[int]:
                 raise ValueError(
                     f"categorical_features names {item!r}, which X lacks.{did_you_mean(item, names)}"
                 )
-        elif not isinstance(item, int | np.integer) or not 0 <= item < len(names):
+        elif not isinstance(item, int | np.integer):
             raise ValueError(
-                f"categorical_features holds {item!r}. Give names, a mask, or positions from 0 to {len(names) - 1}."
+                f"categorical_features must be an array-like of bool, int or str, but holds {item!r}."
+            )
+        elif not 0 <= item < len(names):
+            raise ValueError(
+                f"categorical_features holds {item}, but a position must be in [0, n_features - 1], "
+                f"and X has {len(names)} columns."
             )
     return {names.index(item) if isinstance(item, str) else int(item) for item in items}
 

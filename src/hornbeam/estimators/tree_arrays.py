@@ -98,6 +98,11 @@ class TreeArrays:
         return np.where(self._tree.is_leaf, UNDEFINED, self._tree.questions.column).astype(np.intp)
 
     @cached_property
+    def split_kind(self) -> np.ndarray:
+        """-1 at a leaf, 0 for a split by `threshold`, and 1 for one by sets of levels."""
+        return np.where(self._tree.is_leaf, LEAF, np.isnan(self.threshold)).astype(np.int8)
+
+    @cached_property
     def value(self) -> np.ndarray:
         """(nodes, outputs, classes): class fractions, or predicted values."""
         return self._by_output(self._model.answers[0])

@@ -118,6 +118,7 @@ class Learner:
             "max_leaves": self.max_leaf_nodes and int(self.max_leaf_nodes),
             "min_rows_split": parameters.count_of(self.min_samples_split, rows.size.n_rows, least=2),
             "min_rows_leaf": parameters.count_of(self.min_samples_leaf or 1, rows.size.n_rows),
+            "min_weight_fraction": getattr(self, "min_weight_fraction_leaf", 0.0),
         }
 
     def model_of(self, rows: Rows, trees: list[Tree], criterion: str, **details: Any) -> Model:

@@ -43,7 +43,6 @@ class PlainSettings(Learner):
         return Growth(
             # Friedman's score ranks splits as squared error does.
             "squared_error" if self.criterion == "friedman_mse" else self.criterion,
-            min_weight_fraction=self.min_weight_fraction_leaf,
             min_impurity_decrease=self.min_impurity_decrease,
             max_features=max_features if max_features < n_columns else None,
             draws_cuts=getattr(self, "splitter", "best") == "random",

@@ -34,6 +34,7 @@ class PrunedTree(Learner):
     alpha: Any = "cv"
     risk: str | None = None
     cv: Any = None
+    min_weight_fraction_leaf: float = 0.0
     min_gain: float = 0.0
     min_validation_gain: float | None = None
     validation_fraction: float = 0.25

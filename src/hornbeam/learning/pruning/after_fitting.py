@@ -35,7 +35,7 @@ def _links(model: Model) -> tuple[WeakestLinks, Pruning]:
 
 
 def pruning_columns(model: Model) -> dict[str, np.ndarray]:
-    """A row for each subtree of the weakest-link sequence, the largest first. Errors are per unit of weight."""
+    """A row for each subtree of the weakest-link sequence, largest first. Errors are per unit of weight."""
     links, record = _links(model)
     alphas, n_leaves, risks = links.sequence
     unknown = np.full(len(alphas), np.nan)
