@@ -104,13 +104,19 @@ def branch_of(question, x):
     return branch
 
 
-def shares_of(split, X, w):
-    """(branches, rows): the part of each row that goes down each branch."""
+def placed_by(split, X):
+    """Each row's branch, or -1 if it is shared among them."""
     branch = branch_of(split.question, X[:, split.question.column])
     for surrogate in split.surrogates:
         branch = np.where(branch < 0, branch_of(surrogate.question, X[:, surrogate.question.column]), branch)
     if split.gap_branch is not None:
         branch[branch < 0] = split.gap_branch
+    return branch
+
+
+def shares_of(split, X, w):
+    """(branches, rows): the part of each row that goes down each branch."""
+    branch = placed_by(split, X)
     shares = (branch == np.arange(len(split.children))[:, None]).astype(float)
     shares[:, branch < 0] = (shares @ w / (shares @ w).sum())[:, None]
     return shares
