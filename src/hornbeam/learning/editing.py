@@ -17,7 +17,7 @@ from hornbeam.learning.learners import learner_of
 from hornbeam.learning.learners.base import Extras
 from hornbeam.learning.pruning.after_fitting import with_estimates
 from hornbeam.learning.rows import RowsInMemory
-from hornbeam.learning.surveying import best_on_column, rows_at, training_rows
+from hornbeam.learning.surveying import best_on_column, growth_of, rows_as_scored, rows_at, training_rows
 from hornbeam.model.model import Model
 from hornbeam.model.questions import Questions
 from hornbeam.model.tree import Tree
@@ -54,7 +54,8 @@ def _asking(position: int, column: Column, split: Any, values: np.ndarray) -> tu
     return questions, values <= threshold
 
 
-def _given_stump(rows: RowsInMemory, growth: Growth, position: int, split: Any) -> Tree:
+def given_stump(rows: RowsInMemory, growth: Growth, position: int, split: Any) -> Tree:
+    """A split at a threshold, or of some levels from the rest, with gaps placed as the grower would."""
     column, values = rows.schema.columns[position], rows.table.values(position)
     questions, goes_left = _asking(position, column, split, values)
     is_gap, weights = np.isnan(values), rows.all_weights
@@ -132,13 +133,13 @@ def set_split(
 ) -> Model:
     tree, position = model.tree, model.schema.position(column)
     node, rows = tree.check_node(node), training_rows(model, X, y, sample_weight)
-    growth, here = learner_of(model).growth(rows), rows_at(tree, rows, node)
+    growth, here = growth_of(model, rows), rows_at(tree, rows, node)
     if growth.monotonic is not None:
         raise ValueError("A split set by hand could break monotonic_cst. Fit the model without it first.")
     stump = (
-        best_on_column(here, rows, growth, position).stump
+        best_on_column(rows_as_scored(model, here), rows, growth, position).stump
         if split is None
-        else _given_stump(here, growth, position, split)
+        else given_stump(here, growth, position, split)
     )
     if stump is None:
         raise ValueError(f"{model.schema.names[position]!r} cannot split node {node}. Choose another column.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,6 +26,8 @@ class Candidate(NamedTuple):
     """The weight of the rows that it leaves out of its score."""
     is_allowed: bool = False
     """False if the algorithm rules the split out: too small a branch, or no gain after a correction."""
+    n_cuts: int | None = None
+    """For J48 on an ordered column: the cuts that leave enough rows on both sides."""
 
 
 def training_rows(model: Model, X: Any, y: Any, sample_weight: Any = None) -> RowsInMemory:
@@ -64,6 +65,38 @@ def _alone(rows: RowsInMemory, position: int) -> RowsInMemory:
     return RowsInMemory(replace(rows.schema, columns=table.columns), table, rows.y, rows.weights, 1)
 
 
+def growth_of(model: Model, rows: RowsInMemory) -> Growth:
+    """The model's settings, with limits that are shares of all rows fixed so that they hold at any node."""
+    growth = learner_of(model).growth(rows)
+    least = max(growth.min_weight_leaf, growth.min_weight_fraction * rows.size.weight)
+    return replace(growth, criterion=model.criterion, min_weight_fraction=0.0, min_weight_leaf=least)
+
+
+def rows_as_scored(model: Model, rows: RowsInMemory) -> RowsInMemory:
+    """Rows weighted as the search for a split sees them."""
+    costly = rows if model.costs is None else rows.reweighted(cost_factors(model.costs))
+    return costly if costly.size.n_rows else rows
+
+
+def _j48_cuts(alone: RowsInMemory, growth: Growth) -> tuple[int, float]:
+    """How many cuts of an ordered column J48 considers, and the weight that it wants on each side."""
+    values = alone.table.values(0)
+    known = ~np.isnan(values) & (alone.all_weights > 0)
+    weights = np.bincount(np.unique(values[known], return_inverse=True)[1], alone.all_weights[known])
+    tenth_of_a_class = 0.1 * weights.sum() / alone.schema.targets[0].n_declared
+    least = max(min(tenth_of_a_class, 25 * growth.weight_unit), growth.min_weight_leaf) * (1 - 1e-7)
+    left = np.cumsum(weights)[:-1]
+    return int(np.count_nonzero(np.minimum(left, weights.sum() - left) >= least)), least
+
+
+def scored(stump: Tree, rows: RowsInMemory, growth: Growth, position: int) -> Candidate:
+    """A stump counted on the rows that the algorithm scores it by. Only a learned side scores gaps."""
+    if growth.gaps == state.LEARNED or not stump.saw_gaps[0]:
+        return Candidate(position, stump)
+    known = rows.weighted(rows.all_weights * ~np.isnan(rows.table.values(position)))
+    return Candidate(position, known.recounted(stump, growth.criterion), rows.size.weight - known.size.weight)
+
+
 def best_on_column(rows: RowsInMemory, everyone: RowsInMemory, growth: Growth, position: int) -> Candidate:
     alone, part = _alone(rows, position), slice(position, position + 1)
     is_j48 = growth.choice == state.J48_RATIO
@@ -79,26 +112,30 @@ def best_on_column(rows: RowsInMemory, everyone: RowsInMemory, growth: Growth, p
         monotonic=None if growth.monotonic is None else growth.monotonic[part],
         many_levels=None if growth.many_levels is None or is_j48 else growth.many_levels[part],
     )
+    n_cuts, least = None, 0.0
+    if is_j48 and not rows.schema.columns[position].is_category:
+        n_cuts, least = _j48_cuts(alone, growth)
     stump = alone.grow(growth)
     is_allowed = stump.n_nodes > 1
     if not is_allowed:
-        stump = alone.grow(Growth(growth.criterion, growth.gaps, growth.categories, max_depth=1))
+        free = Growth(growth.criterion, growth.gaps, growth.categories, max_depth=1)
+        stump = alone.grow(replace(free, min_weight_cut=least if n_cuts else 0.0))
     if stump.n_nodes == 1:
         return Candidate(position, None)
-    gap_weight = 0.0
-    if growth.gaps != state.LEARNED and stump.saw_gaps[0]:
-        known = alone.weighted(alone.all_weights * ~np.isnan(alone.table.values(0)))
-        gap_weight, stump = alone.size.weight - known.size.weight, known.recounted(stump, growth.criterion)
     column = np.where(stump.is_leaf, -1, position).astype(np.int32)
     stump = replace(stump, questions=replace(stump.questions, column=column))
-    return Candidate(
-        position, with_training_thresholds(stump, everyone) if is_j48 else stump, gap_weight, is_allowed
-    )
+    if is_j48:
+        stump = with_training_thresholds(stump, everyone)
+    return scored(stump, rows, growth, position)._replace(is_allowed=is_allowed, n_cuts=n_cuts)
 
 
-def survey(model: Model, rows: RowsInMemory, node: int) -> Iterator[Candidate]:
-    growth = learner_of(model).growth(rows)
-    here = rows_at(model.tree, rows, model.tree.check_node(node))
-    if model.costs is not None:
-        here = here.reweighted(cost_factors(model.costs))
-    return (best_on_column(here, rows, growth, position) for position in range(len(model.schema.columns)))
+class Survey:
+    """A node's rows, as the search for its split saw them."""
+
+    def __init__(self, model: Model, rows: RowsInMemory, node: int) -> None:
+        self.node, self.growth, self._everyone = model.tree.check_node(node), growth_of(model, rows), rows
+        self.rows = rows_as_scored(model, rows_at(model.tree, rows, self.node))
+
+    def best_of_each_column(self) -> list[Candidate]:
+        positions = range(len(self.rows.schema.columns))
+        return [best_on_column(self.rows, self._everyone, self.growth, position) for position in positions]
