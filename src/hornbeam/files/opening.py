@@ -67,13 +67,17 @@ def open_source(path: str, options: ReadOptions, expected: Expected) -> Iterator
             raise ValueError(f"{source.label} is a damaged or unfinished gzip file: {error}.") from None
 
 
+def missing_file(path: str) -> FileNotFoundError:
+    folder, name = os.path.split(path)
+    others = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    return FileNotFoundError(f"There is no file {path}.{did_you_mean(name, others)}")
+
+
 def _open(path: str) -> IO[bytes]:
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder. Name the file or files in it.")
     if not os.path.exists(path):
-        folder, name = os.path.split(path)
-        others = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-        raise FileNotFoundError(f"There is no file {path}.{did_you_mean(name, others)}")
+        raise missing_file(path)
     return open(path, "rb")
 
 

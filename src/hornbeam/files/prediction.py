@@ -19,7 +19,7 @@ from hornbeam.files.layout import Expected
 from hornbeam.files.levels import Matcher, number_codes
 from hornbeam.files.opening import Paths, open_source, path_list
 from hornbeam.files.options import ReadOptions
-from hornbeam.files.source import Rows, Source, candidates, counted, find_column
+from hornbeam.files.source import Rows, Source, candidates, counted, find_column, find_listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,11 @@ class Batch:
     """The text of the carried columns, under the file's names for them."""
     source: Source
     lines: np.ndarray
+    cells: list[pa.Array]
+    """What the file holds for each of the model's columns."""
+
+    def text(self, row: int, column: int) -> str:
+        return str(as_text(self.cells[column].slice(row, 1))[0].as_py()).strip()
 
     def place(self, row: int) -> str:
         return self.source.place(self.lines[row])
@@ -63,7 +68,7 @@ def read_batches(
     expected = Expected([column.name for column in columns], headerless=bool(widths))
     for path in path_list(paths):
         with open_source(path, options, expected) as source:
-            carried = [find_column(name, source.names, source.label) for name in carry]
+            carried = find_listed(carry, source.names, source.label)
             if named or all(column.name in source.names for column in columns):
                 positions = _by_name(source, wanted, widths)
             else:
@@ -83,6 +88,7 @@ def read_batches(
                     {source.names[at]: as_text(rows.arrays[at]) for at in carried},
                     source,
                     rows.lines,
+                    [rows.arrays[at] for at in positions],
                 )
         if notices is not None:
             notices += source.notices

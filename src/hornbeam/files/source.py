@@ -71,6 +71,12 @@ def find_column(wanted: str, names: Sequence[str], label: str) -> int:
     return found[0]
 
 
+def find_listed(wanted: Iterable[str], names: Sequence[str], label: str) -> list[int]:
+    """Each entry is a column's name or, if no column has that name, several names between commas."""
+    parts = [part for entry in wanted for part in ([entry] if candidates(entry, names) else entry.split(","))]
+    return list(dict.fromkeys(find_column(part, names, label) for part in parts))
+
+
 def quoted(text: object) -> str:
     return repr(text[:40] + "…" if isinstance(text, str) and len(text) > 40 else text)
 

@@ -23,7 +23,7 @@ from hornbeam.files.layout import Expected
 from hornbeam.files.numbers import plain_floats
 from hornbeam.files.opening import Paths, open_source, path_list
 from hornbeam.files.options import ReadOptions
-from hornbeam.files.source import Source, candidates, find_column, listed
+from hornbeam.files.source import Source, candidates, find_column, find_listed, listed
 from hornbeam.system.threads import thread_count
 
 if TYPE_CHECKING:
@@ -66,7 +66,10 @@ def read_dataset(
     def named(wanted: str) -> str:
         return names[find_column(wanted, names, first.label)]
 
-    ignored = set(map(named, options.ignore))
+    ignored, wanted = (
+        {names[at] for at in find_listed(given, names, first.label)}
+        for given in (options.ignore, options.keep)
+    )
     kinds = {named(name): kind for name, kind in options.kinds.items()}
     guarded = [None if name is None else named(name) for name in protected]
     if clash := ignored.intersection(guarded):
@@ -75,7 +78,7 @@ def read_dataset(
     if not free and (None in guarded or not guarded):
         raise ValueError(f"No column of {first.label} is left to read. Ignore fewer.")
     guarded = [name or free[-1] for name in guarded]
-    kept = {*guarded, *kinds, *map(named, options.keep)}
+    kept = {*guarded, *kinds, *wanted}
 
     def look(name: str) -> tuple[Attempt | Decided | None, list[str]]:
         said: list[str] = []

@@ -1,11 +1,14 @@
-"""Writing batches of columns as CSV that is safe to open in a spreadsheet."""
+"""Writing batches of columns as CSV that is safe to open in a spreadsheet, or as lines of JSON."""
 
 from __future__ import annotations
 
+import json
+import math
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +18,7 @@ from hornbeam.files.arrays import as_text, from_numpy, literal, matches, text_by
 from hornbeam.system.writing import PathLike, replacing
 
 _FORMULA = r"^(?:[\t\r]|[\s\pZ]*[-=+@＝＋－＠].)"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SIGNED_NUMBER = r"^ *[-+](?:\p{Sc}?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%?|inf) *$"
 
 
@@ -37,28 +41,55 @@ def write_csv(
     standard output; a file appears only once every batch is written.
     """
     n_rows = 0
-    with _opened(path) as file:
+    with opened(path) as write:
         # Held back until the first batch is ready, so that a failure to read prints nothing.
         header = _lines([_escaped(texts([name])) for name in names])
         for batch in batches:
             columns = [batch[name] for name in names] if isinstance(batch, Mapping) else batch
             cells = [_cells(column) for column in columns]
-            file.write(header + _lines(cells))
+            write(header + _lines(cells))
             header = b""
             n_rows += len(cells[0])
-        file.write(header)
-        file.flush()
+        write(header)
     return n_rows
 
 
+def write_json_lines(path: PathLike | None, names: Sequence[str], batches: Iterable[Sequence[Values]]) -> int:
+    """As `write_csv`, but with a JSON object for each row."""
+    n_rows = 0
+    with opened(path) as write:
+        for batch in batches:
+            rows = [dict(zip(names, row, strict=True)) for row in zip(*map(_plain, batch), strict=True)]
+            write("".join(json.dumps(row) + "\n" for row in rows).encode())
+            n_rows += len(rows)
+    return n_rows
+
+
+def _plain(values: Values) -> list[Any]:
+    if isinstance(values, Coded):
+        return np.array([*np.asarray(values.labels).tolist(), None], object)[
+            np.maximum(values.codes, -1)
+        ].tolist()
+    if isinstance(values, np.ndarray):
+        return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values.tolist()]
+    return as_text(values).to_pylist()
+
+
 @contextmanager
-def _opened(path: PathLike | None) -> Iterator[IO[bytes]]:
-    if path is None or path == "-":
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-    else:
+def opened(path: PathLike | None) -> Iterator[Callable[[bytes], object]]:
+    """Yields a function that writes to the file or, for None or "-", to standard output."""
+    if path is not None and path != "-":
         with replacing(path) as scratch, scratch.open("wb") as file:
-            yield file
+            yield file.write
+        return
+    sys.stdout.flush()
+    yield _show if sys.stdout.isatty() else sys.stdout.buffer.write
+    sys.stdout.flush()
+
+
+def _show(content: bytes) -> None:
+    """A terminal would obey the control characters in users' text, so there they are spelt out."""
+    sys.stdout.write(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], content.decode()))
 
 
 def _cells(values: Values) -> pa.Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from hornbeam.views import wording
 from hornbeam.views.conditions import Conditions
 
 
+class Encoded(NamedTuple):
+    """A row that has already been read by the model's columns."""
+
+    values: np.ndarray
+    unseen: dict[int, str]
+    """The text of each level that the model never saw, by its column's position."""
+
+
 class Row:
     """One row, as the user gave it and as the model reads it."""
 
@@ -28,8 +36,12 @@ class Row:
             row = (row.to_dicts() if hasattr(row, "to_dicts") else row.to_pylist())[0]
         elif getattr(row, "ndim", 1) == 2 and row.shape[0] != 1:
             raise ValueError(f"The table has {row.shape[0]:,} rows. Pass one of them.")
-        self.given = list(row_values(row, model.schema))
-        self.encoded = encode_row(self.given, model.schema)
+        if isinstance(row, Encoded):
+            self.given: list[Any] = [row.unseen.get(column) for column in range(len(self._columns))]
+            self.encoded = row.values
+        else:
+            self.given = list(row_values(row, model.schema))
+            self.encoded = encode_row(self.given, model.schema)
         self._batch = Batch.of(self.encoded[None, :])
 
     def shares(self, tree: Tree) -> np.ndarray:

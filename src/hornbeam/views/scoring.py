@@ -25,6 +25,8 @@ class Confusion(NamedTuple):
     labels: list[str]
     counts: np.ndarray
     """counts[actual, predicted]: rows, or their weight."""
+    pooled: int | None = None
+    """The position that the rarest classes share, if there are too many to show."""
 
 
 class Scores(NamedTuple):
@@ -34,6 +36,22 @@ class Scores(NamedTuple):
     confusion: Confusion | None = None
     n_unseen: int = 0
     """Rows whose class the model never saw. They count as wrong, at the prediction's greatest cost."""
+
+
+class Trial(NamedTuple):
+    """Answers beside the truth, for rows that played no part in the fit that gave them."""
+
+    method: str
+    """How the rows were kept apart, such as "5-fold cross-validation"."""
+    estimates: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray | None
+
+    @classmethod
+    def joined(cls, parts: list[Trial]) -> Trial:
+        _, estimates, truth, weights = zip(*parts, strict=True)
+        all_weights = None if weights[0] is None else np.concatenate(weights)
+        return cls(parts[0].method, np.concatenate(estimates), np.concatenate(truth), all_weights)
 
 
 def score_rows(
@@ -107,7 +125,7 @@ def _confusion(
         labels.append("(unseen)")
     size = len(labels)
     counts = np.bincount(position[actual] * size + position[decided], weights, size * size)
-    return Confusion(labels, counts.reshape(size, size))
+    return Confusion(labels, counts.reshape(size, size), len(kept) if len(kept) < target.width else None)
 
 
 def _number_measures(predicted: np.ndarray, actual: np.ndarray, shares: np.ndarray) -> list[Measure]:

@@ -16,7 +16,10 @@ _MAX_LEVELS, _MAX_INDENT = 30, 40
 
 
 def label_branches(
-    conditions: Conditions, parents: Iterable[int], label: Callable[[Branch], str] | None = None
+    conditions: Conditions,
+    parents: Iterable[int],
+    label: Callable[[Branch], str] | None = None,
+    max_levels: int = _MAX_LEVELS,
 ) -> tuple[dict[int, str], list[str]]:
     """A label for each child of these nodes, and notes on where they send what the labels leave unsaid."""
     labels = {}
@@ -24,7 +27,7 @@ def label_branches(
     for parent in parents:
         for branch in conditions.branches(parent):
             if label is None:
-                labels[branch.child] = conditions.text(branch.stated, _MAX_LEVELS) + " *" * branch.is_fallback
+                labels[branch.child] = conditions.text(branch.stated, max_levels) + " *" * branch.is_fallback
             else:
                 labels[branch.child] = label(branch)
             fallback |= branch.is_fallback
@@ -44,14 +47,19 @@ def label_branches(
 
 
 def to_text(
-    model: Model, *, max_depth: int | None = None, max_lines: int | None = None, node: int = 0
+    model: Model,
+    *,
+    max_depth: int | None = None,
+    max_lines: int | None = None,
+    node: int = 0,
+    max_levels: int = _MAX_LEVELS,
 ) -> str:
     """`max_lines` bounds the lines of the outline. A heading comes before them, and a few notes after."""
     tree, conditions, outcomes = model.tree, Conditions(model), Outcomes(model)
     check_limit("max_lines", max_lines, 1)
     part = excerpt(tree, node, max_depth=max_depth, max_nodes=max_lines)
-    labels, gap_notes = label_branches(conditions, part.children)
-    labels[part.nodes[0]] = rule_texts(conditions, part.nodes[:1], _MAX_LEVELS, brief=True)[0]
+    labels, gap_notes = label_branches(conditions, part.children, max_levels=max_levels)
+    labels[part.nodes[0]] = rule_texts(conditions, part.nodes[:1], max_levels, brief=True)[0]
     summaries = dict(zip(part.nodes, outcomes.summaries(part.nodes), strict=True))
 
     lines = [headline(model)]

@@ -14,6 +14,7 @@ from hornbeam.views import wording
 from hornbeam.views.outcomes import headline
 from hornbeam.views.report import evidence, structure
 from hornbeam.views.report.elements import note
+from hornbeam.views.scoring import Trial
 
 
 def write_report(
@@ -24,17 +25,29 @@ def write_report(
     sample_weight: Any = None,
     *,
     title: str | None = None,
+    trial: Trial | None = None,
 ) -> None:
-    writing.write_text(path, report_html(model, X, y, sample_weight, title=title))
+    """With a `trial`, the scores shown are its own."""
+    writing.write_text(path, report_html(model, X, y, sample_weight, title=title, trial=trial))
 
 
 def report_html(
-    model: Model, X: Any = None, y: Any = None, sample_weight: Any = None, *, title: str | None = None
+    model: Model,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    title: str | None = None,
+    trial: Trial | None = None,
 ) -> str:
     if X is None and (y is not None or sample_weight is not None):
         raise ValueError("y and sample_weight need their rows. Pass X too.")
     table = None if X is None else model.encode(X)
-    scores = evidence.scores(model, table, y, sample_weight)
+    scores = (
+        evidence.scores(model, table, y, sample_weight)
+        if trial is None
+        else evidence.trial_scores(model, trial)
+    )
     importances = evidence.importances(model)
     if model.is_ensemble:
         first = model.member(0)

@@ -12,7 +12,7 @@ from hornbeam.model.model import Model
 from hornbeam.views import wording
 from hornbeam.views.report import charts
 from hornbeam.views.report.elements import cell, note, number_cell, table
-from hornbeam.views.scoring import Confusion, Measure, Scores, score
+from hornbeam.views.scoring import Confusion, Measure, Scores, Trial, score
 
 _MAX_IMPORTANCES, _MAX_SETTING_LETTERS = 30, 300
 _MEANINGS = {
@@ -37,12 +37,23 @@ def scores(model: Model, rows: Table | None, y: Any, sample_weight: Any) -> str:
         return _training_scores(model)
     truth, estimates = conform_targets(y, rows.n_rows, model.schema.targets), model.estimates(rows)
     weighted = ", weighted" * (sample_weight is not None)
-    parts = [
-        note(
-            f"On the {wording.counted(rows.n_rows, 'row')} given to this report{weighted}.",
-            "If the model was fitted to them, expect it to do worse on new rows.",
-        )
-    ]
+    caption = note(
+        f"On the {wording.counted(rows.n_rows, 'row')} given to this report{weighted}.",
+        "If the model was fitted to them, expect it to do worse on new rows.",
+    )
+    return caption + _each_target(model, estimates, truth, sample_weight)
+
+
+def trial_scores(model: Model, trial: Trial) -> str:
+    rows, method = wording.counted(len(trial.truth), "row"), wording.printable(trial.method)
+    caption = note(
+        f"On {rows} that the fit had not seen ({method}{', weighted' * (trial.weights is not None)})."
+    )
+    return caption + _each_target(model, trial.estimates, trial.truth, trial.weights)
+
+
+def _each_target(model: Model, estimates: np.ndarray, truth: np.ndarray, sample_weight: Any) -> str:
+    parts = []
     for index, found in enumerate(score(model, estimates, truth, sample_weight)):
         if len(model.schema.targets) > 1:
             parts.append(cell(found.target, "h3"))

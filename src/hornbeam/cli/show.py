@@ -1,0 +1,93 @@
+"""`hornbeam show`: a saved model as an outline, rules, a pruning table, a picture or a report."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from hornbeam.cli import paths, summaries, terminal
+from hornbeam.cli.loading import loaded, require_one_tree
+from hornbeam.model.model import Model
+from hornbeam.views import wording
+from hornbeam.views.outcomes import headline
+from hornbeam.views.rules import rule_columns
+from hornbeam.views.text import to_text
+
+_MOST_LINES, _MOST_SIZES = 200, 30
+
+
+def show(
+    model_path: str,
+    rules: bool,
+    pruning: bool,
+    plot: str | None,
+    report: str | None,
+    node: int,
+    max_depth: int | None,
+    whole: bool,
+    member: int | None,
+    as_json: bool,
+) -> None:
+    paths.check_outputs([plot, report], [model_path])
+    paths.check_picture(plot)
+    model = loaded(model_path, member)
+    for flag, given in {"--rules": rules, "--pruning": pruning, "--plot": plot, "--node": node}.items():
+        if given:
+            require_one_tree(model, flag)
+    if rules and (node or max_depth is not None):
+        raise ValueError("--rules lists every leaf. Leave out --node and --max-depth.")
+    if plot is not None:
+        from hornbeam.views.picture import draw
+
+        with terminal.working("Drawing"):
+            draw(
+                model, node=node, max_depth=max_depth, max_leaves=model.tree.n_leaves if whole else None
+            ).save(plot)
+    if report is not None:
+        from hornbeam.views.report import write_report
+
+        write_report(model, report)
+    if as_json:
+        terminal.say_json(_data(model, pruning))
+    elif rules or pruning:
+        terminal.say(
+            headline(model),
+            summaries.rules_text(model, rule_columns(model, **summaries.rule_limits(whole))) if rules else "",
+            pruning_text(model, whole) if pruning else "",
+        )
+    elif plot is None and report is None:
+        terminal.say(*_overview(model, node, max_depth, whole))
+    terminal.notify(*paths.written(plot, report))
+
+
+def _overview(model: Model, node: int, max_depth: int | None, whole: bool) -> list[str]:
+    if model.is_ensemble:
+        hint = f"To see one of the trees, add --member N, from 0 to {len(model.trees) - 1}."
+        return [headline(model), summaries.importances_text(model), hint]
+    outline = to_text(model, node=node, max_depth=max_depth, max_lines=None if whole else _MOST_LINES)
+    is_cut = not whole and max_depth is None and model.tree.end[node] - node > _MOST_LINES
+    return [outline + "\n--node N shows the part below a node, and --all everything." * int(is_cut)]
+
+
+def _pruning_columns(model: Model) -> dict[str, Any]:
+    from hornbeam.learning.pruning import pruning_columns
+
+    return {name: values.tolist() for name, values in pruning_columns(model).items()}
+
+
+def _data(model: Model, pruning: bool) -> dict[str, Any]:
+    data = summaries.model_data(model)
+    if not model.is_ensemble:
+        data["rules"] = terminal.records(rule_columns(model))
+    return data | ({"pruning": terminal.records(_pruning_columns(model))} if pruning else {})
+
+
+def pruning_text(model: Model, whole: bool = False) -> str:
+    """The smallest tree comes first. A long table keeps its start, the chosen size and an even spread."""
+    sizes = terminal.records(_pruning_columns(model))[::-1]
+    names = [name for name in sizes[0] if name != "chosen" and not math.isnan(sizes[0][name])]
+    stride = 1 if whole else -(-len(sizes) // _MOST_SIZES)
+    shown = [size for at, size in enumerate(sizes) if at < 8 or at % stride == 0 or size["chosen"]]
+    rows = [[*(wording.rounded(size[name]) for name in names), "← chosen" * size["chosen"]] for size in shown]
+    text = terminal.table([[*(name.replace("_", " ") for name in names), ""], *rows], left=())
+    return text + f"\n  {len(shown):,} of {len(sizes):,} sizes are shown." * (len(shown) < len(sizes))
