@@ -91,7 +91,7 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
         return self._model.importances()
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
-        """`check_input` is there for scikit-learn's sake: input is always checked."""
+        """Each row's class or value. Named columns are matched by name, and input is always checked."""
         return self._model.predict(X, self.n_jobs)
 
     def predict_one(self, row: Any) -> Any:

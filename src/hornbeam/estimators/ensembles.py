@@ -1,4 +1,4 @@
-"""Forests and boosted trees. docs/ensembles.md describes their parameters."""
+"""Forests and boosted trees."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 from sklearn import metrics
 
 from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.describing import with_parameters
 from hornbeam.estimators.one_tree import OneTreeMethods
 from hornbeam.estimators.tree_arrays import TreeArrays
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -41,6 +42,7 @@ class _Forest(_Ensemble):
     oob_score: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. X is an array, a sparse matrix or a table, which may hold text and gaps."""
         model = self._learn(
             X, y, sample_weight, earlier=getattr(self, "model_", None) if self.warm_start else None
         )
@@ -74,6 +76,7 @@ class _Forest(_Ensemble):
 
     @property
     def oob_score_(self) -> float:
+        """The accuracy or R² of each row's prediction by the trees that did not draw it."""
         if "oob_score" not in self._model.notes:
             raise AttributeError("oob_score_ exists only after fitting with oob_score=True.")
         return float(self._model.notes["oob_score"])
@@ -92,10 +95,12 @@ class _Forest(_Ensemble):
         return self.estimators_[index]
 
 
+@with_parameters
 class RandomForestClassifier(Classifier, _Forest, forest.ForestClassification):
     """scikit-learn's random forest classifier, with its parameters and defaults."""
 
 
+@with_parameters
 class RandomForestRegressor(Regressor, _Forest, forest.ForestRegression):
     """scikit-learn's random forest regressor, with its parameters and defaults."""
 
@@ -135,6 +140,7 @@ class _Boosted(_Ensemble):
         return (self._model.predictions(self._model.link(scores)) for scores in self._staged_scores(X))
 
 
+@with_parameters
 class GradientBoostingClassifier(Classifier, _Boosted, boosting.BoostingClassification):
     """Newton boosting of shallow trees on the log loss."""
 
@@ -152,5 +158,6 @@ class GradientBoostingClassifier(Classifier, _Boosted, boosting.BoostingClassifi
         return map(self._model.link, self._staged_scores(X))
 
 
+@with_parameters
 class GradientBoostingRegressor(Regressor, _Boosted, boosting.BoostingRegression):
     """Boosting of shallow trees on the squared error."""

@@ -17,9 +17,11 @@ class OneTreeMethods(Estimator):
     """An ensemble has these too, so that calling one says to choose a member."""
 
     def get_depth(self) -> int:
+        """The number of splits on the longest path."""
         return int(self._model.tree.depth.max())
 
     def get_n_leaves(self) -> int:
+        """The number of leaves, counting any that no training row reached."""
         return self._model.tree.n_leaves
 
     def pruning_table(self) -> pd.DataFrame:

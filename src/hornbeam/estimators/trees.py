@@ -1,4 +1,4 @@
-"""The single-tree estimators. docs/parameters.md describes their parameters."""
+"""The single-tree estimators."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.estimators.describing import with_parameters
 from hornbeam.estimators.one_tree import OneTree
 from hornbeam.learning.learners import classic, plain
 from hornbeam.learning.parameters import feature_count
@@ -18,6 +19,7 @@ class _DropIn(OneTree):
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. X is an array, a sparse matrix or a table, which may hold text and gaps."""
         return self._adopt(self._learn(X, y, sample_weight))
 
     @property
@@ -31,17 +33,22 @@ class _DropIn(OneTree):
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 
+@with_parameters
 class DecisionTreeClassifier(Classifier, _DropIn, plain.PlainClassification):
     """scikit-learn's classification tree, with its parameters and defaults."""
 
 
+@with_parameters
 class DecisionTreeRegressor(Regressor, _DropIn, plain.PlainRegression):
     """scikit-learn's regression tree, with its parameters and defaults."""
 
 
 class _Classic(OneTree):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Validation rows serve `pruning="reduced-error"` and `min_validation_gain`."""
+        """Grow and prune the tree. X is an array, a sparse matrix or a table, which may hold text and gaps.
+
+        `X_val` and `y_val` serve `pruning="reduced-error"` and `min_validation_gain`.
+        """
         return self._adopt(self._learn(X, y, sample_weight, X_val=X_val, y_val=y_val))
 
     @property
@@ -51,20 +58,25 @@ class _Classic(OneTree):
 
     @property
     def shrinkage_(self) -> float:
+        """The strength of shrinkage that was used."""
         return self._model.shrinkage
 
 
+@with_parameters
 class ID3Classifier(Classifier, _Classic, classic.ID3):
     """Quinlan's ID3: the greatest information gain, a branch for each level, and no pruning unless asked."""
 
 
+@with_parameters
 class C45Classifier(Classifier, _Classic, classic.C45):
     """Quinlan's C4.5, as Weka's J48 runs it: gain ratio, shared-out gaps and error-based pruning."""
 
 
+@with_parameters
 class CARTClassifier(Classifier, _Classic, classic.CARTClassification):
     """The recommended classifier: Breiman's CART, sized and smoothed by built-in cross-validation."""
 
 
+@with_parameters
 class CARTRegressor(Regressor, _Classic, classic.CARTRegression):
     """The recommended regressor: Breiman's CART, sized and smoothed by built-in cross-validation."""

@@ -125,12 +125,12 @@ class Conditions:
     def __init__(self, model: Model, shown: Callable[[int, int], np.ndarray] | None = None) -> None:
         self.tree, self.columns, self._shown = model.tree, model.schema.columns, shown
 
-    def branches(self, node: int) -> list[Branch]:
+    def branches(self, node: int, max_surrogates: int | None = None) -> list[Branch]:
         split = split_at(self.tree, node)
         if split is None:
             return []
         answers = self._answers(node, split.question)
-        surrogates = [self._answers(node, surrogate.question) for surrogate in split.surrogates]
+        surrogates = [self._answers(node, other.question) for other in split.surrogates[:max_surrogates]]
         return [
             Branch(child, answers[i], tuple([each[i] for each in surrogates]), _gaps(split, i))
             for i, child in enumerate(split.children)

@@ -71,7 +71,7 @@ def rule_texts(
         if leaves[wanted] == item.child:
             texts.append(_joined([words for _, words in path.values()]))
         else:
-            pending.extend(reversed(conditions.branches(item.child)))
+            pending.extend(reversed(conditions.branches(item.child, 1 if brief else None)))
     return texts
 
 

@@ -25,7 +25,7 @@ def label_branches(
     labels = {}
     fallback = surrogates = blends = absent = False
     for parent in parents:
-        for branch in conditions.branches(parent):
+        for branch in conditions.branches(parent, max_surrogates=1):
             if label is None:
                 labels[branch.child] = conditions.text(branch.stated, max_levels) + " *" * branch.is_fallback
             else:
@@ -98,7 +98,7 @@ def to_dict(model: Model) -> Any:
     tree, conditions = model.tree, Conditions(model)
     subtrees = model.node_predictions.tolist()
     for node in reversed((~tree.is_leaf).nonzero()[0].tolist()):
-        branches = conditions.branches(node)
+        branches = conditions.branches(node, max_surrogates=1)
         keys = [_key(conditions, branch) for branch in branches]
         if len(set(keys)) < len(keys):  # A level that is spelt like another branch's test.
             keys = [conditions.text(branch.stated) for branch in branches]

@@ -6,9 +6,11 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MUTED = "#555b63"
 
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _WORD = re.compile(r"[^ _/-]*[_/-]+ *|[^ _/-]+ *| +")
 
 
@@ -18,7 +20,9 @@ def escaped(text: str) -> str:
 
 
 def text_width(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    if text.isascii():
+        return len(text)
+    return len(text) + sum([unicodedata.east_asian_width(c) in "WF" for c in _NOT_ASCII.findall(text)])
 
 
 def _pieces(phrases: Iterable[str], width: int) -> Iterable[str]:
@@ -28,6 +32,7 @@ def _pieces(phrases: Iterable[str], width: int) -> Iterable[str]:
             yield from [word] if text_width(word.rstrip()) <= width else word
 
 
+@lru_cache(maxsize=4096)
 def wrapped(*phrases: str, width: int, max_lines: int = 8) -> tuple[str, ...]:
     """Escaped lines of at most `width` letters, broken between phrases if possible."""
     if text_width(whole := " ".join(phrases)) <= width:

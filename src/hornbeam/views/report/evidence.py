@@ -129,6 +129,8 @@ def pruning(model: Model) -> str:
         # Curves of different measures cannot share an axis.
         curves = (curves if measure == held_out_measure else {}) | {"cross-validated": columns["cv_error"]}
         measure = held_out_measure
+    if model.shrinkage and "training" in curves:
+        sentences.append("Training error is measured before smoothing.")
     return note(*sentences) + charts.pruning_curve(
         columns["leaves"], curves, columns["cv_standard_error"], measure, model.tree.n_leaves
     )
