@@ -159,11 +159,13 @@ class Bins(Struct):
     order: U32
     first_row: I64
     last_row: I64
+    weights: F64
+    """Empty if all rows weigh the same."""
 
 
 @kernel
 def coarsen(bins: Bins, column: int, max_bins: int) -> None:
-    """Merge a column's ranks into narrow bins of about equal size, noting each one's first and last row."""
+    """Merge a column's ranks into narrow bins of like weight, noting each one's first and last row."""
     ranks, n_rows, gap = bins.ranks, bins.ranks.n_rows, bins.ranks.n_values[column]
     order, wide, narrow = (
         bins.order[column * n_rows :],
@@ -174,14 +176,18 @@ def coarsen(bins: Bins, column: int, max_bins: int) -> None:
     n_known = n_rows
     while n_known and wide[order[n_known - 1]] == gap:
         n_known -= 1
-    n_bins, previous, bin_end = 0, -1, 0
+    weights, total = bins.weights, 0.0 if len(bins.weights) else float(n_known)
+    for place in range(n_known if len(weights) else 0):
+        total += weights[order[place]]
+    n_bins, previous, below, bin_end = 0, -1, 0.0, 0.0
     for place in range(n_known):
         row = order[place]
         rank = wide[row]
-        if rank != previous and (place >= bin_end or gap - rank <= max_bins - n_bins):
+        if rank != previous and n_bins < max_bins and (below >= bin_end or gap - rank <= max_bins - n_bins):
             first_row[n_bins] = row
-            bin_end = place + (n_known - place + max_bins - n_bins - 1) // (max_bins - n_bins)
+            bin_end = below + (total - below) / (max_bins - n_bins)
             n_bins += 1
+        below += weights[row] if len(weights) else 1.0
         narrow[row], last_row[n_bins - 1], previous = n_bins - 1, row, rank
     for place in range(n_known, n_rows):
         narrow[order[place]] = n_bins

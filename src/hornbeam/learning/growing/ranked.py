@@ -193,8 +193,8 @@ def rank_table(table: Table, n_threads: int, keeps_values: bool = False) -> Rank
     return ranked
 
 
-def bin_table(table: Table, max_bins: int, n_threads: int) -> Ranked:
-    """Rank a table, then merge each ordered column's ranks into at most `max_bins` bins of like size."""
+def bin_table(table: Table, max_bins: int, n_threads: int, weights: np.ndarray | None = None) -> Ranked:
+    """Rank a table, then merge each ordered column's ranks into at most `max_bins` bins of like weight."""
     ranked = rank_table(table, n_threads)
     if isinstance(table, Sparse):  # Its search reads only the nonzero cells, so bins would save nothing.
         return ranked
@@ -205,6 +205,7 @@ def bin_table(table: Table, max_bins: int, n_threads: int) -> Ranked:
         order=ranked.order,
         first_row=np.zeros(shape, np.int64),
         last_row=np.zeros(shape, np.int64),
+        weights=_NO_VALUES if weights is None else weights,
     )
 
     def coarsen(column: int) -> None:

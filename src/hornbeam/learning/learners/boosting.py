@@ -45,7 +45,7 @@ class _Booster:
         ranked = (
             rows.ranked()
             if learner.max_bins is None
-            else bin_table(rows.table, learner.max_bins, rows.n_threads)
+            else bin_table(rows.table, learner.max_bins, rows.n_threads, sample.weights)
         )
         objective = Objective(state.SumWorker, 1, 1, self._gradients[0], NO_INTEGERS, is_newton=True)
         self._objective = replace(objective, impurity_scale=self._scale * self._scale)
