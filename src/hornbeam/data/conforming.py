@@ -26,8 +26,8 @@ def conform(X: Any, schema: Schema, estimator: str = "the model") -> Table:
         table = X.select(find_columns(schema.names, [column.name for column in X.columns]))
     if len(table.columns) != len(schema.columns):
         raise ValueError(
-            f"X has {len(table.columns)} features, but {estimator} is expecting {len(schema.columns)} features "
-            "as input. Pass the columns that it was fitted with."
+            f"X has {len(table.columns)} features, but {estimator} is expecting {len(schema.columns)} "
+            "features as input. Pass the columns that it was fitted with."
         )
     if schema.all_numbers and not isinstance(table, Frame):
         return table
@@ -62,15 +62,16 @@ def _check_level_type(level: Any, wanted: Column) -> None:
         isinstance(wanted.levels[-1], str),
     ):
         raise ValueError(
-            f"Column {wanted.name!r} was fitted with levels like {wanted.levels[0]!r}, but now holds {level!r}. "
-            f"Convert it to {'the type that it had' if is_text else 'text'}."
+            f"Column {wanted.name!r} was fitted with levels like {wanted.levels[0]!r}, but now holds "
+            f"{level!r}. Convert it to {'the type that it had' if is_text else 'text'}."
         )
 
 
 def _check_kind(kind: str | None, zoned: bool, wanted: Column) -> None:
     if kind != wanted.kind and not (kind in _MOMENTS and wanted.kind in _MOMENTS):
         raise ValueError(
-            f"Column {wanted.name!r} was fitted with {wanted.kind}s, but now holds {kind or 'number'}s. Convert it."
+            f"Column {wanted.name!r} was fitted with {wanted.kind}s, but now holds {kind or 'number'}s. "
+            "Convert it."
         )
     if kind in _MOMENTS and zoned != (wanted.timezone is not None):
         had, remedy = ("without", "Remove its time zone") if zoned else ("with", "Give it its time zone")

@@ -176,19 +176,24 @@ def as_numbers(vector: Vector, remedy: str) -> Vector:
         except ValueError:
             row = int(np.argmax(codes == code))
             raise ValueError(
-                f"Column {column.name!r} should hold numbers, but row {row} has {column.levels[code]!r}. {remedy}"
+                f"Column {column.name!r} should hold numbers, but row {row} has {column.levels[code]!r}. "
+                f"{remedy}"
             ) from None
     return Column(column.name), values[codes]
 
 
-def training_table(X: Any, categorical_features: Any, whole_as_category: bool = False) -> Table:
-    table = to_table(X)
+def check_size(table: Table) -> None:
     if table.n_rows == 0 or not table.columns:
         lacking = "sample" if table.n_rows == 0 else "feature"
         shape = (table.n_rows, len(table.columns))
         raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
     limits.ROWS.check(table.n_rows, "X")
     limits.COLUMNS.check(len(table.columns), "X")
+
+
+def training_table(X: Any, categorical_features: Any, whole_as_category: bool = False) -> Table:
+    table = to_table(X)
+    check_size(table)
     if isinstance(categorical_features, str):
         if not whole_as_category or not any(column.whole for column in table.columns):
             return table

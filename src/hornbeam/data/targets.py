@@ -14,6 +14,8 @@ from hornbeam.data.table import UNSEEN, Frame
 from hornbeam.data.vectors import Vector, library_of, to_vector
 from hornbeam.system import limits
 
+_GREATEST_TOTAL = 1e308
+
 
 def _target_vectors(y: Any, n_rows: int) -> list[Vector]:
     if y is None:
@@ -39,8 +41,8 @@ def _target_vectors(y: Any, n_rows: int) -> list[Vector]:
         gaps = array < 0 if column.is_category else np.isnan(array) if array.dtype.kind == "f" else None
         if gaps is not None and gaps.any():
             raise ValueError(
-                f"Input y contains NaN: {np.count_nonzero(gaps):,} of {n_rows:,} values of {column.name!r} are "
-                f"missing, the first in row {gaps.argmax()}. Leave those rows out."
+                f"Input y contains NaN: {np.count_nonzero(gaps):,} of {n_rows:,} values of {column.name!r} "
+                f"are missing, the first in row {gaps.argmax()}. Leave those rows out."
             )
         if column.kind not in ("number", "category"):
             raise ValueError(
@@ -146,6 +148,10 @@ def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
                 f"sample_weight is {fault} in {np.count_nonzero(rows):,} rows, the first being row "
                 f"{rows.argmax()}. Weights must be finite and at least 0."
             )
+    if weights.max(initial=0) > 1e290 and (weights / _GREATEST_TOTAL).sum() > 1:
+        raise ValueError(
+            f"The values of sample_weight add up to more than {_GREATEST_TOTAL}. Scale them down."
+        )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be a non-zero number.")
     return weights

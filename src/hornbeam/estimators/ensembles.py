@@ -57,22 +57,22 @@ class _Forest(_Ensemble):
 
     def _out_of_bag(self, model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, float]:
         assert isinstance(self, forest.Forest)
-        rows, schema = self.rows_of(X, y, sample_weight), model.schema
+        rows, schema = self.rows_of(X, y, sample_weight, like=model), model.schema
         estimates = self.out_of_bag(model, rows)
-        scored = np.flatnonzero(~np.isnan(estimates[:, 0]))
-        if len(scored) < len(estimates):
-            message = (
-                f"{len(estimates) - len(scored)} rows are in every tree's sample, so they have no OOB score."
-            )
+        scored = rows.used[~np.isnan(estimates[rows.used, 0])]
+        if n_unscored := len(rows.used) - len(scored):
+            message = f"{n_unscored} rows are in every tree's sample, so they have no OOB score."
             warnings.warn(f"{message} Raise n_estimators.", UserWarning, stacklevel=3)
         default = metrics.accuracy_score if schema.is_classification else metrics.r2_score
-        predicted = model.decisions(estimates[scored]) if schema.is_classification else estimates[scored]
-        metric, part = (
-            self.oob_score if callable(self.oob_score) else default,
-            0 if len(schema.targets) == 1 else slice(None),
-        )
-        score = float(metric(rows.y[scored, part], predicted[:, part])) if len(scored) else np.nan
-        return estimates if schema.is_classification else estimates[:, part], score
+        metric, truth = self.oob_score if callable(self.oob_score) else default, rows.y[scored]
+        predicted = model.predictions(estimates[scored])
+        if schema.is_classification:
+            truth = model.labels_at(truth)
+        if len(schema.targets) > 1 and metric is metrics.accuracy_score:
+            score = float((truth == predicted).all(axis=1).mean())  # The metric takes only two classes.
+        else:
+            score = float(metric(truth.reshape(predicted.shape), predicted)) if len(scored) else np.nan
+        return estimates if schema.is_classification else model.predictions(estimates), score
 
     @property
     def oob_score_(self) -> float:

@@ -170,12 +170,14 @@ class Model(PicklesFields):
             [decide(estimates[:, part], target.tie_order, self.costs) for target, part in pairs]
         )
 
+    def labels_at(self, positions: np.ndarray) -> np.ndarray:
+        labels = [target.labels[positions[:, i]] for i, target in enumerate(self.schema.targets)]
+        return labels[0] if len(labels) == 1 else np.column_stack(labels)
+
     def predictions(self, estimates: np.ndarray) -> np.ndarray:
         """Labels or values: (rows,), or (rows, targets) if there are several targets."""
         if self.schema.is_classification:
-            chosen = self.decisions(estimates)
-            labels = [target.labels[chosen[:, i]] for i, target in enumerate(self.schema.targets)]
-            return labels[0] if len(labels) == 1 else np.column_stack(labels)
+            return self.labels_at(self.decisions(estimates))
         return estimates[:, 0] if estimates.shape[1] == 1 else estimates
 
     def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.inputs import training_table
+from hornbeam.data.inputs import check_size, training_table
 from hornbeam.data.schema import Schema
-from hornbeam.data.targets import apply_class_weight, sample_weights, training_targets
+from hornbeam.data.targets import apply_class_weight, conform_targets, sample_weights, training_targets
 from hornbeam.learning import parameters
 from hornbeam.learning.growing.settings import Growth
 from hornbeam.learning.pruning.decisions import Steps
@@ -58,9 +58,19 @@ class Learner:
     def check_parameters(self) -> None:
         parameters.check(self.parameters(), self.estimator, self.own_rules)
 
-    def rows_of(self, X: Any, y: Any, sample_weight: Any = None) -> RowsInMemory:
-        table = training_table(X, self.categorical_features, self.whole_numbers_are_levels)
-        targets, encoded = training_targets(y, table.n_rows, self.classifies)
+    def rows_of(self, X: Any, y: Any, sample_weight: Any = None, like: Model | None = None) -> RowsInMemory:
+        """With `like`, the columns, levels and classes are that model's."""
+        if like is None:
+            table = training_table(X, self.categorical_features, self.whole_numbers_are_levels)
+            targets, encoded = training_targets(y, table.n_rows, self.classifies)
+        else:
+            table, targets = like.encode(X), like.schema.targets
+            check_size(table)
+            encoded = conform_targets(y, table.n_rows, targets)
+            if self.classifies and (encoded < 0).any():
+                raise ValueError(
+                    "A warm start cannot add a class, but y has a new one. Set warm_start=False."
+                )
         if len(targets) > 1 and not self.takes_many_targets:
             raise ValueError(
                 f"y should be a 1d array: {self.estimator} predicts one target, not {len(targets)}."
@@ -72,7 +82,7 @@ class Learner:
                 raise ValueError("Some value(s) of y are negative, which Poisson regression cannot model.")
             if not (encoded if weights is None else encoded[weights > 0]).any():
                 raise ValueError("Sum of y is not positive, which Poisson regression needs it to be.")
-        schema = Schema(table.columns, targets, table.named)
+        schema = Schema(table.columns, targets, table.named) if like is None else like.schema
         return RowsInMemory(schema, table, encoded, weights, threads.thread_count(self.n_jobs))
 
     def validation_rows(self, schema: Schema, X_val: Any, y_val: Any) -> Rows | None:
@@ -96,7 +106,7 @@ class Learner:
         earlier: Model | None = None,
     ) -> Model:
         self.check_parameters()
-        rows = self.rows_of(X, y, sample_weight)
+        rows = self.rows_of(X, y, sample_weight, earlier)
         with self.showing_progress():
             return self.learn_from(
                 rows, Extras(self.validation_rows(rows.schema, X_val, y_val), steps, earlier)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hornbeam.learning.growing.objective import power_of_two_above
 from hornbeam.learning.growing.settings import Growth
 from hornbeam.learning.learners.base import Extras, Learner
 from hornbeam.learning.parameters import seed_of
@@ -24,6 +25,15 @@ from hornbeam.model.tree import Tree
 def case_weight(rows: Rows) -> float:
     """The weight that C4.5 counts as one case: 1, unless rows weigh less on average, as AdaBoost's do."""
     return min(1.0, rows.size.weight / rows.size.n_rows)
+
+
+def _unit_of_targets(tree: Tree) -> float:
+    spread = float(np.ptp(tree.value))
+    if spread and not (tree.impurity[0] > 0 and np.isfinite(tree.impurity[0] * tree.weight[0])):
+        raise ValueError(
+            f"y spans {spread:.0e}, so its total loss is beyond float64. Scale y or the weights."
+        )
+    return power_of_two_above(spread)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -69,8 +79,8 @@ class PrunedTree(Learner):
             rest, held = rows.held_out(self.validation_fraction, seed)
             if rest.size.n_rows == 0 or held.size.n_rows == 0:
                 raise ValueError(
-                    f"{rows.size.n_rows} sample(s) are too few to hold out {self.validation_fraction:.0%} for "
-                    "validation. Change validation_fraction, or give X_val and y_val."
+                    f"{rows.size.n_rows} sample(s) are too few to hold out {self.validation_fraction:.0%} "
+                    "for validation. Change validation_fraction, or give X_val and y_val."
                 )
             rows, validation = rest, held
         if steps is not None and isinstance(rows, RowsInMemory):
@@ -126,6 +136,7 @@ class PrunedTree(Learner):
             return WeakestLinks(tree, node_risks(tree, risk, criterion, self.classifies, costs))
 
         links, curves, strength = links_of(model.tree), None, 0
+        unit = 1.0 if self.classifies else _unit_of_targets(model.tree)
         record = Pruning(links.tree, risk, 0.0 if self.cross_validates else float(self.alpha))
         if self.cross_validates:
             alphas = links.sequence[0]
@@ -136,6 +147,7 @@ class PrunedTree(Learner):
                 cross_validation.typical_alphas(alphas),
                 Judge.of(rows.schema, criterion, costs, counts_errors=risk == "error"),
                 strengths,
+                unit,
             )
         if curves is not None:
             strength = int(curves.smooth_error.min(axis=1).argmin())

@@ -52,10 +52,11 @@ class Curves(NamedTuple):
 
 
 def _sums_along(
-    first_cut: np.ndarray, n_alphas: int, judge: Judge, strengths: Sequence[float], visit: Visit
+    first_cut: np.ndarray, n_alphas: int, judge: Judge, strengths: Sequence[float], unit: float, visit: Visit
 ) -> np.ndarray:
     """For each strength and α: the summed loss, squared loss and smooth loss of the tree pruned there."""
-    tree, plain = visit.tree, node_answers(visit.tree, judge.counts_classes)
+    tree, plain = visit.tree, node_answers(visit.tree, judge.counts_classes) / unit
+    visit = visit._replace(truth=visit.truth / unit)
     # A node is a leaf from its own first cut until its parent's.
     last_cut = np.append(n_alphas, first_cut[tree.parent[1:]])
     nodes = np.flatnonzero(first_cut < last_cut)
@@ -87,8 +88,12 @@ def cross_validate(
     alphas: np.ndarray,
     judge: Judge,
     strengths: Sequence[float],
+    unit: float,
 ) -> Curves | None:
-    """Score the subtree for each of `alphas`. Returns None if no fold has rows on both sides."""
+    """Score the subtree for each of `alphas`. Returns None if no fold has rows on both sides.
+
+    Targets are measured in `unit`, which keeps the squares of their losses within float64.
+    """
     total_weight = rows.size.weight
 
     def run(fold: Fold) -> tuple[np.ndarray | float, float]:
@@ -98,7 +103,7 @@ def cross_validate(
         links = grow(rest)
         first_cut = links.first_cut(alphas * (rest.size.weight / total_weight))
         return held.summed_over(
-            links.tree, partial(_sums_along, first_cut, len(alphas), judge, strengths)
+            links.tree, partial(_sums_along, first_cut, len(alphas), judge, strengths, unit)
         ), held.size.weight
 
     results = threads.parallel_map(run, folds, rows.n_threads, "Cross-validating")
@@ -108,7 +113,9 @@ def cross_validate(
     error, squares, smooth_error = np.maximum(sum(sums for sums, _ in results) / held_weight, 0.0)  # type: ignore[misc]
     # Repeats reuse the rows, so they do not make the estimate that much surer.
     n_cases = min(held_weight, total_weight) / rows.size.row_weight
-    return Curves(error, np.sqrt(np.maximum(squares - error**2, 0.0) / n_cases), smooth_error)
+    standard_error = np.sqrt(np.maximum(squares - error**2, 0.0) / n_cases)
+    scale = unit * unit if judge.measure == "squared" else unit
+    return Curves(error * scale, standard_error * scale, smooth_error * scale)
 
 
 def typical_alphas(alphas: np.ndarray) -> np.ndarray:
