@@ -21,7 +21,13 @@ def continuous(n_rows, n_classes, n_columns=None, seed=0, dtype=np.float32):
     else:
         n_columns = n_columns or 28
         X, y = make_classification(
-            n_rows, n_columns, n_informative=min(n_columns // 2, 20), n_redundant=0, n_classes=n_classes, flip_y=0.05, random_state=seed
+            n_rows,
+            n_columns,
+            n_informative=min(n_columns // 2, 20),
+            n_redundant=0,
+            n_classes=n_classes,
+            flip_y=0.05,
+            random_state=seed,
         )
     return np.ascontiguousarray(X, dtype), y
 
@@ -45,7 +51,9 @@ def coded(X, y):
 
 def fashion():
     def read(name, header):
-        return np.frombuffer(gzip.decompress((FASHION / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress((FASHION / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
 
     return read("images-idx3", 16).reshape(-1, 784).astype(np.float32), read("labels-idx1", 8).astype(int)
 

@@ -9,7 +9,7 @@ from hornbeam.kernels.formulas import xlogx
 from hornbeam.kernels.growth.categories import record_levels, search_levels
 from hornbeam.kernels.growth.cuts import scan_bins, search_sorted, set_aside_gaps
 from hornbeam.kernels.growth.histograms import GROUP, clear_present, fill_from_keys, fill_group, list_present
-from hornbeam.kernels.growth.ordering import first_entry_from, gather_keys, list_of, mix, sort_keys
+from hornbeam.kernels.growth.ordering import first_entry_from, gather_keys, has_list, list_of, mix, sort_keys
 from hornbeam.kernels.growth.state import (
     J48_RATIO,
     MULTIWAY,
@@ -156,12 +156,12 @@ def _search_entries(w: Worker, f: Focus, index: int, column: int) -> None:
 
 
 @step
-def _search_column(w: Worker, f: Focus, index: int) -> None:
+def search_column(w: Worker, f: Focus, index: int) -> None:
     column = f.candidates[index]
     begin_column(w, f, column)
     if w.ranks.is_sparse and not (w.median or w.rules.draws_cuts):
         _search_entries(w, f, index, column)
-    elif w.arena.list_of[column] >= 0:
+    elif has_list(w, f, column):
         search_sorted(w, f, list_of(w.arena, f, w.arena.list_of[column]), w.scratch.keys[:0])
     else:
         _search_keys(w, f, column)
@@ -241,7 +241,7 @@ def search_candidates(w: Worker, f: Focus, first: int, stop: int) -> None:
         elif now.best_gain >= now.loss - now.tolerance and now.may_stop_early:
             f.results[index].gain = NO_GAIN  # An earlier column has removed all of the loss.
         else:
-            _search_column(w, f, index)
+            search_column(w, f, index)
         if n_members == GROUP or (n_members and index + 1 == stop):
             _search_together(w, f, n_members)
             n_members = 0

@@ -31,7 +31,20 @@ from hornbeam.kernels.growth.statistics import (
     width_of,
 )
 from hornbeam.kernels.runtime import inline, step, variants
-from hornbeam.kernels.runtime.machine import four_floats
+from hornbeam.kernels.runtime.lanes import (
+    LANES,
+    bits_of,
+    first_lanes,
+    gather,
+    greatest,
+    lane_of,
+    load,
+    mask_of,
+    running_sum,
+    spread,
+    where,
+)
+from hornbeam.kernels.runtime.machine import four_floats, lowest_bit
 
 
 @step
@@ -144,11 +157,68 @@ _advance = variants(lambda worker: _advance_scalar if worker.scalar else _advanc
 
 
 @inline
-def _scan_rows(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, n_sides: int) -> None:
-    s, width, rows = w.scratch, width_of(w, f), rows_of(w.arena, f)
-    left = four_floats() if w.scalar else s.left
+def _cut_after(w: Worker, f: Focus, order: Any, keys: Any, n_left: int, n_known: int) -> int:
+    """The rank of the last row on the left, or -1 if the next row has it too."""
     # A kept list comes without keys. They are looked up only for the few cuts that are worth it.
-    ranks = keys if len(keys) else wide_column(w.ranks, s.scan[0].column)
+    rows, ranks = rows_of(w.arena, f), keys if len(keys) else wide_column(w.ranks, w.scratch.scan[0].column)
+    cut = ranks[n_left - 1 if len(keys) else rows[order[n_left - 1]]]
+    return -1 if n_left < n_known and cut == ranks[n_left if len(keys) else rows[order[n_left]]] else cut
+
+
+@inline
+def _try_peak(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, start: Any, n_cuts: int) -> bool:
+    """Score all cuts, eight at a time and heedless of ties, and try the best. Returns whether that is all."""
+    known, counts = w.scratch.known, running_sum(spread(1.0))
+    mean, least = known[SLOTS] / known[WEIGHT], w.scratch.scan[0].min_weight
+    least = max(least, 0.0 if w.targets.is_weighted else w.rules.min_rows_leaf)
+    weight, total = start[WEIGHT], start[SLOTS]
+    best = second = spread(-math.inf)
+    best_weight = best_sum = best_count = counts
+    for index in range(0, n_cuts, LANES):
+        positions = load(order, index, n_cuts - index)
+        sums = total + running_sum(gather(f.amount, positions, LANES))
+        weights = start[WEIGHT] + counts
+        if w.targets.is_weighted:
+            weights = weight + running_sum(gather(f.weight, positions, LANES))
+            weight = lane_of(weights, LANES - 1)
+        total, excess, rest = lane_of(sums, LANES - 1), sums - weights * mean, known[WEIGHT] - weights
+        is_cut = first_lanes(n_cuts - index) & (weights >= least) & (rest >= least)
+        scores = where(is_cut, excess * excess / (weights * rest), -math.inf)
+        is_best = scores > best
+        second = where(is_best, best, where(scores > second, scores, second))
+        best, best_count = where(is_best, scores, best), where(is_best, counts, best_count)
+        best_weight, best_sum = where(is_best, weights, best_weight), where(is_best, sums, best_sum)
+        counts += LANES
+    peak = greatest(best)
+    if peak == -math.inf or peak * known[WEIGHT] + known[SLOTS] * mean < _bar(w, f):
+        return True
+    lane, left = lowest_bit(bits_of(best == peak)), four_floats()
+    n_left = int(lane_of(best_count, lane))
+    left[COUNT], left[WEIGHT], left[SLOTS] = (
+        start[COUNT] + n_left,
+        lane_of(best_weight, lane),
+        lane_of(best_sum, lane),
+    )
+    cut = _cut_after(w, f, order, keys, n_left, n_known)
+    if cut >= 0:
+        consider(w, f, left, known, cut)
+    return greatest(where(mask_of(1 << lane), second, best)) * known[WEIGHT] + known[SLOTS] * mean < _bar(
+        w, f
+    )
+
+
+@inline
+def _no_peak(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, start: Any, n_cuts: int) -> bool:
+    return False
+
+
+_is_settled_by_peak = variants(lambda worker: _try_peak if worker.scalar else _no_peak)
+
+
+@inline
+def _scan_rows(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, n_sides: int) -> None:
+    s, width = w.scratch, width_of(w, f)
+    left = four_floats() if w.scalar else s.left
     # A sparse column's zeros are not listed; they come in one lump, after the negative values.
     n_zeros, n_negative = f.task[0].size - len(order), 0
     if n_zeros:
@@ -156,6 +226,9 @@ def _scan_rows(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, n_sides
             n_negative += 1
     for trial in range(n_sides):
         start_side(w, f, left, trial)
+        n_cuts = n_known - 1 + (n_sides - trial == 2)
+        if n_zeros == 0 and _is_settled_by_peak(w, f, order, keys, n_known, left, n_cuts):
+            continue
         s.scan[0].left_terms = math.nan
         index, zeros_wait = 0, n_zeros > 0
         while index < n_known or zeros_wait:
@@ -166,8 +239,8 @@ def _scan_rows(w: Worker, f: Focus, order: Any, keys: Any, n_known: int, n_sides
                 index = _advance(w, f, order, index, n_negative if zeros_wait else n_known, left)
                 if index == n_known and n_sides == 1 and not zeros_wait:
                     break
-                cut = ranks[index - 1 if len(keys) else rows[order[index - 1]]]
-                if index < n_known and cut == ranks[index if len(keys) else rows[order[index]]]:
+                cut = _cut_after(w, f, order, keys, index, n_known)
+                if cut < 0:
                     continue
             consider(w, f, left, s.known, cut)
 

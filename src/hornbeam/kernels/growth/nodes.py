@@ -22,20 +22,36 @@ from hornbeam.kernels.growth.partition import (
     mark_branches,
     plan_branches,
 )
-from hornbeam.kernels.growth.state import FRACTION, MULTIWAY, NO_GAIN, SURROGATE, Worker
+from hornbeam.kernels.growth.screening import search_screened
+from hornbeam.kernels.growth.state import FRACTION, MULTIWAY, NO_GAIN, SURROGATE, Focus, Worker
 from hornbeam.kernels.growth.surrogates import keep_surrogates, weigh_sides
 from hornbeam.kernels.growth.tally import tally, tally_by_subtraction
 from hornbeam.kernels.growth.team import DEAL, MIMIC, SEARCH, run_job
 from hornbeam.kernels.routing import NO_BRANCH
-from hornbeam.kernels.runtime import inline, step
+from hornbeam.kernels.runtime import inline, step, variants
 
 _ITEMS_PER_JOB = 64
+
+
+@inline
+def _no_winner(w: Worker, f: Focus, first: int, stop: int) -> int:
+    return -1
+
+
+# The other workers have no screened nodes, and are spared compiling the screen.
+_search_small = variants(
+    lambda worker: (
+        search_screened if worker.one_label or (worker.scalar and not worker.median) else _no_winner
+    )
+)
 
 
 @inline
 def _search(w: Worker, first: int, stop: int) -> int:
     f, now, task = w.focus, w.focus.now[0], w.focus.task[0]
     now.first_candidate, now.n_candidates, now.best_gain = first, stop, NO_GAIN
+    if task.size <= w.rules.screened_rows:
+        return _search_small(w, f, first, stop)
     now.group = (
         1
         if len(w.arena.listed) == w.ranks.n_columns
@@ -177,7 +193,7 @@ def deal(w: Worker, n_branches: int) -> bool:
     largest = 0
     for branch in range(n_branches):
         largest = max(largest, f.branch_size[branch])
-    if len(w.arena.listed) and may_split(w, largest, task.depth + 1):
+    if len(w.arena.listed) and largest > w.rules.screened_rows and may_split(w, largest, task.depth + 1):
         run_job(w, DEAL, len(w.arena.listed), task.size * len(w.arena.listed) // 2)
     return True
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from hornbeam.kernels.growth.state import Arena, Focus, Ranks, Scratch
+from hornbeam.kernels.growth.state import Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
 from hornbeam.kernels.runtime.machine import bit_length, pick, shift_down
 
@@ -21,6 +21,11 @@ def rows_of(arena: Arena, f: Focus) -> Any:
 def list_of(arena: Arena, f: Focus, slot: int) -> Any:
     first = slot * arena.capacity + f.task[0].start
     return arena.lists[first : first + f.task[0].size]
+
+
+@inline
+def has_list(w: Worker, f: Focus, column: int) -> bool:
+    return w.arena.list_of[column] >= 0 and f.task[0].size > w.rules.screened_rows
 
 
 @inline

@@ -7,7 +7,8 @@ from typing import Any
 from hornbeam.kernels.growth.ordering import gather_keys, list_of, rows_of
 from hornbeam.kernels.growth.state import LEARNED, MULTIWAY, UNPLACED, Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
-from hornbeam.kernels.runtime.machine import pick
+from hornbeam.kernels.runtime.lanes import LANES, bits_of, gather, load, packed, store
+from hornbeam.kernels.runtime.machine import count_bits, pick
 
 
 @step
@@ -73,12 +74,14 @@ def deal_in_two(arena: Arena, f: Focus, s: Scratch) -> None:
 @inline
 def _deal_list_in_two(order: Any, moves: Any, spill: Any) -> None:
     n_left = n_right = 0
-    for index in range(len(order)):
-        move = moves[order[index]]
-        order[n_left], spill[n_right] = move, ~move
-        side = move >> 63
-        n_left += 1 + side
-        n_right -= side
+    for index in range(0, len(order), LANES):
+        count = min(len(order) - index, LANES)
+        moved = gather(moves, load(order, index, count), count)
+        right = bits_of(moved < 0)
+        store(order, n_left, count, packed(moved, right ^ 255))
+        store(spill, n_right, LANES, -1 - packed(moved, right))
+        n_right += count_bits(right)
+        n_left = index + count - n_right
     _copy(order[n_left:], spill, n_right)
 
 

@@ -17,6 +17,7 @@ COUNT, WEIGHT, SLOTS = range(3)
 SCALAR_WIDTH = 4  # One slot, padded to fill a vector register.
 NARROW_RANKS = 256
 MOST_SURROGATES = 5
+SCREENED_ROWS = 32
 NO_GAIN = float("-inf")
 UNPLACED = -1
 
@@ -87,6 +88,7 @@ class Rules(Struct):
     exact_subsets: bool
     scores_every_column: bool
     cached_cells: int  # The largest histogram of an ordered column that is quicker than a sort.
+    screened_rows: int  # A node of this many rows or fewer is screened, and keeps no lists.
     is_binned: bool
     is_monotonic: bool
     direction: I8
@@ -269,6 +271,11 @@ class Scratch(Struct):
     level_side: I8
     best_side: I8
     entry_spill: U32
+    # For screening.
+    line_row: U32
+    line_weight: F64
+    line_keys: F64
+    bounds: F64
     # For absolute error.
     links: I32
     side_loss: F64

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from hornbeam.kernels.growth.ordering import gather_keys, list_of, rows_of, sort_keys, wide_column
+from hornbeam.kernels.growth.ordering import gather_keys, has_list, list_of, rows_of, sort_keys, wide_column
 from hornbeam.kernels.growth.partition import note_neighbours
 from hornbeam.kernels.growth.state import MOST_SURROGATES, NO_GAIN, UNPLACED, Focus, Worker
 from hornbeam.kernels.growth.statistics import weight_at
@@ -18,7 +18,7 @@ _TIED = 1e-12
 def _sorted_ranks(w: Worker, f: Focus, column: int) -> Any:
     """The node's positions in order, with their ranks left in `sorted_keys`; empty if all are equal."""
     s, size = w.scratch, f.task[0].size
-    if w.arena.list_of[column] >= 0:
+    if has_list(w, f, column):
         order, ranks, rows = (
             list_of(w.arena, f, w.arena.list_of[column]),
             wide_column(w.ranks, column),

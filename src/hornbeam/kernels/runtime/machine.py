@@ -52,6 +52,14 @@ def lowest_bit(typing: Any, word: Any) -> _Intrinsic:
 
 
 @intrinsic
+def count_bits(typing: Any, word: Any) -> _Intrinsic:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def shift_down(typing: Any, word: Any, places: Any) -> _Intrinsic:
     """A right shift that brings in zeros."""
 
@@ -98,7 +106,7 @@ def add_three(typing: Any, span: Any, index: Any, first: Any, second: Any, third
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.DoubleType(), 4)
-        cell = address_of(context, builder, arguments[0], arguments[1], n_items=4)
+        cell = address_of(context, builder, arguments[0], arguments[1], WORD(4))
         cell = builder.bitcast(cell, vector.as_pointer())
         amounts = vector([0.0] * 4)
         for lane, amount in enumerate(arguments[2:]):

@@ -41,14 +41,21 @@ def make_span(context: Any, builder: Any, span: SpanType, start: Any, length: An
     return builder.insert_value(builder.insert_value(value(ir.Undefined), start, 0), length, 1)
 
 
-def _check(context: Any, builder: Any, index: Any, bound: Any) -> None:
+def check_index(context: Any, builder: Any, index: Any, bound: Any) -> None:
     if numba.config.BOUNDSCHECK:  # type: ignore[attr-defined]
         with builder.if_then(builder.icmp_unsigned(">=", index, bound), likely=False):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
 
 
-def address_of(context: Any, builder: Any, span: Any, index: Any, n_items: int = 1) -> Any:
-    _check(context, builder, builder.add(index, WORD(n_items - 1)), builder.extract_value(span, 1))
+def address_of(context: Any, builder: Any, span: Any, index: Any, n_items: Any = None) -> Any:
+    check_index(context, builder, index, builder.extract_value(span, 1))
+    if n_items is not None:
+        check_index(
+            context,
+            builder,
+            builder.add(index, builder.sub(n_items, WORD(1))),
+            builder.extract_value(span, 1),
+        )
     return builder.gep(builder.extract_value(span, 0), [index], inbounds=True)
 
 
@@ -78,8 +85,8 @@ def _slice(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     start, length = (builder.extract_value(arguments[0], field) for field in (0, 1))
     # An omitted stop arrives as the greatest integer.
     stop = builder.select(builder.icmp_signed("==", bounds.stop, WORD(2**63 - 1)), length, bounds.stop)
-    _check(context, builder, stop, builder.add(length, WORD(1)))
-    _check(context, builder, bounds.start, builder.add(stop, WORD(1)))
+    check_index(context, builder, stop, builder.add(length, WORD(1)))
+    check_index(context, builder, bounds.start, builder.add(stop, WORD(1)))
     first = builder.gep(start, [bounds.start])
     return make_span(context, builder, signature.args[0], first, builder.sub(stop, bounds.start))
 

@@ -40,6 +40,12 @@ class Start(NamedTuple):
 _AT_ROOT = Start()
 
 
+def _can_screen(ranked: Ranked, objective: Objective, growth: Growth) -> bool:
+    is_squares = CRITERIA[growth.criterion] == state.SQUARES and objective.n_outputs == 1
+    is_special = objective.is_newton or ranked.ranks.is_sparse or growth.draws_cuts
+    return is_squares and growth.choice == state.GREATEST_GAIN and not is_special
+
+
 def _rules(
     ranked: Ranked, objective: Objective, growth: Growth, sample: Sample, most_levels: int
 ) -> state.Rules:
@@ -74,6 +80,7 @@ def _rules(
         exact_subsets=growth.exact_subsets,
         scores_every_column=growth.choice != state.GREATEST_GAIN,
         cached_cells=CACHED_CELLS,
+        screened_rows=state.SCREENED_ROWS * _can_screen(ranked, objective, growth),
         is_binned=ranked.bin_rows is not None,
         is_monotonic=growth.monotonic is not None,
         direction=_NO_DIRECTION if growth.monotonic is None else growth.monotonic,

@@ -12,6 +12,7 @@ import numpy as np
 from hornbeam.kernels.growth import state, team
 from hornbeam.kernels.growth.histograms import GROUP
 from hornbeam.kernels.growth.ordering import DIGIT_BITS
+from hornbeam.kernels.runtime.lanes import LANES
 from hornbeam.learning.growing.objective import Objective
 from hornbeam.learning.growing.ranked import Ranked
 from hornbeam.learning.growing.settings import Growth
@@ -157,6 +158,10 @@ class Memory:
             level_side=np.zeros(n_levels, np.int8),
             best_side=np.zeros(n_levels, np.int8),
             entry_spill=np.empty(3 * len(self.arena.entry_rank), np.uint32),
+            line_row=np.empty(state.SCREENED_ROWS + 16, np.uint32),
+            line_weight=np.empty(state.SCREENED_ROWS + 8),
+            line_keys=aligned_zeros(2 * state.SCREENED_ROWS * LANES),
+            bounds=np.empty(ranks.n_columns + 2 * LANES),
             links=np.empty(2 * median_rows, np.int32),
             side_loss=np.empty(2 * median_rows),
             side_median=np.zeros(2 * median_rows),
