@@ -73,7 +73,10 @@ MEANINGS = {
 def with_parameters(estimator: Described) -> Described:
     """Add a numpydoc section on the parameters to an estimator's docstring."""
     lines = [inspect.cleandoc(estimator.__doc__ or ""), "", "Parameters", "----------"]
-    for name, default in sorted((estimator.__init__.__kwdefaults__ or {}).items()):
-        lines += [f"{name} : default={default!r}", textwrap.indent(textwrap.fill(MEANINGS[name], 90), "    ")]
+    for name, parameter in sorted(inspect.signature(estimator).parameters.items()):
+        lines += [
+            f"{name} : default={parameter.default!r}",
+            textwrap.indent(textwrap.fill(MEANINGS[name], 90), "    "),
+        ]
     estimator.__doc__ = "\n".join(lines)
     return estimator

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ class Learner:
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        return list(cls.__init__.__kwdefaults__ or ())
+        return [field.name for field in fields(cls)]
 
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameter_names()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,7 +40,7 @@ def bootstrap(seed: int, n_rows: int, n_draws: int, wanted: slice) -> np.ndarray
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Forest(PlainSettings):
-    n_estimators: int = 100
+    n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     oob_score: Any = False
     max_samples: Any = None
