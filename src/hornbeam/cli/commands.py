@@ -85,10 +85,10 @@ def hornbeam(context: click.Context) -> None:
 )
 @click.option("--validation", metavar="FILE", help="Rows for reduced-error pruning or early stopping.")
 @click.option("--test", metavar="FILE", help="Score on these rows, in place of cross-validation.")
-@click.option("--folds", type=click.IntRange(2), metavar="N", help="Score by N-fold cross-validation.")
+@click.option("--folds", type=options.AtLeast(2), metavar="N", help="Score by N-fold cross-validation.")
 @click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
-@click.option("--seed", type=click.IntRange(0, 2**32), default=0, metavar="N", help="For all random choices.")
-@click.option("--threads", type=click.IntRange(1), metavar="N", help="Default: every core.")
+@click.option("--seed", type=options.AtLeast(0), default=0, metavar="N", help="For all random choices.")
+@click.option("--threads", type=options.AtLeast(1), metavar="N", help="Default: every core.")
 @options.as_json
 @options.reading_for_training
 @click.pass_context
@@ -152,8 +152,8 @@ def evaluate(**arguments: Any) -> None:
 @click.option("--pruning", is_flag=True, help="Print the sizes that pruning chose among.")
 @options.plot
 @options.report
-@click.option("--node", type=click.IntRange(0), default=0, metavar="N", help="Start from this node.")
-@click.option("--max-depth", type=click.IntRange(0), metavar="N", help="Show only so many levels.")
+@click.option("--node", type=options.AtLeast(0), default=0, metavar="N", help="Start from this node.")
+@click.option("--max-depth", type=options.AtLeast(0), metavar="N", help="Show only so many levels.")
 @click.option("--all", "whole", is_flag=True, help="Cut nothing, however large the tree.")
 @options.member
 @options.as_json
@@ -168,7 +168,7 @@ def show(**arguments: Any) -> None:
 @options.model
 @options.data
 @click.option(
-    "--row", type=click.IntRange(1), required=True, metavar="N", help="1 is the first row below the header."
+    "--row", type=options.AtLeast(1), required=True, metavar="N", help="1 is the first row below the header."
 )
 @options.plot
 @options.member

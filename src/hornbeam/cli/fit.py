@@ -21,7 +21,8 @@ from hornbeam.views.outcomes import headline
 from hornbeam.views.scoring import Trial
 from hornbeam.views.text import to_text
 
-_SCREEN = 30  # Lines of the tree.
+_KINDS = {"number": "numeric", "category": "categorical"}
+_SCREEN = 35  # Lines of the tree.
 
 
 def fit(request: Request) -> None:
@@ -91,16 +92,18 @@ def solve(request: Request, problem: Problem, notices: list[str]) -> None:
             trial = None if request.no_score else problem.trial(request.folds, request.seed)
     if trial is None and not request.no_score:
         notices.append("There are too few rows to score the model on some that it has not seen.")
-    shown = model if request.member is None else model.member(request.member)
     with terminal.working("Writing"):
-        written = _write(request, model, shown, trial)
+        if request.output is not None:
+            save_model(model, request.output)
+        shown = model if request.member is None else model.member(request.member)
+        _write_views(request, model, shown, trial)
     _print(request, problem, model, shown, trial, steps, notices)
-    notices += written
+    notices += paths.written(request.output, request.plot, request.report)
+    if request.output is None and not request.as_json:
+        notices.append("The model was not saved. To keep it, add -o model.json.")
 
 
-def _write(request: Request, model: Model, shown: Model, trial: Trial | None) -> list[str]:
-    if request.output is not None:
-        save_model(model, request.output)
+def _write_views(request: Request, model: Model, shown: Model, trial: Trial | None) -> None:
     if request.plot is not None:
         from hornbeam.views.picture import plot
 
@@ -109,8 +112,6 @@ def _write(request: Request, model: Model, shown: Model, trial: Trial | None) ->
         from hornbeam.views.report import write_report
 
         write_report(model, request.report, trial=trial)
-    unsaved = ["The model was not saved. To keep it, add -o model.json."] * (request.output is None)
-    return paths.written(request.output, request.plot, request.report) + unsaved
 
 
 def _print(
@@ -122,7 +123,7 @@ def _print(
     steps: Steps | None,
     notices: Sequence[str],
 ) -> None:
-    reason, working = _why_one_leaf(request, problem, model), None
+    reason, working = _why_one_leaf(problem, model), None
     if steps is not None and isinstance(problem.rows, RowsInMemory):
         from hornbeam.cli.steps import Working
 
@@ -153,9 +154,7 @@ def _print(
 
 def _introduction(request: Request, schema: Schema, n_rows: int) -> str:
     counts = Counter(column.kind for column in schema.columns).most_common()
-    kinds = ", ".join(
-        wording.counted(n, kind, "categories" if kind == "category" else None) for kind, n in counts
-    )
+    kinds = ", ".join(f"{count:,} {_KINDS.get(kind, kind)}" for kind, count in counts)
     target = schema.targets[0]
     name = wording.printable(target.name) + " (the last column; --target overrides)" * (
         request.target is None
@@ -168,7 +167,7 @@ def _introduction(request: Request, schema: Schema, n_rows: int) -> str:
     )
 
 
-def _why_one_leaf(request: Request, problem: Problem, model: Model) -> str:
+def _why_one_leaf(problem: Problem, model: Model) -> str:
     if model.is_ensemble or model.tree.n_leaves > 1 or not isinstance(problem.rows, RowsInMemory):
         return ""
     from hornbeam.views.working import why_one_leaf

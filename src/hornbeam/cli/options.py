@@ -19,6 +19,20 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
+class AtLeast(click.ParamType):
+    """Unlike click's own ranges, it adds nothing to the help."""
+
+    name = "integer"
+
+    def __init__(self, least: int) -> None:
+        self._least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not str(value).isdecimal() or int(value) < self._least:
+            self.fail(f"give a whole number of at least {self._least}, not {value!r}.", param, ctx)
+        return int(value)
+
+
 class ReadingOption(click.Option):
     """A field of `ReadOptions`. A command receives them all as one mapping, `reading`."""
 
@@ -32,7 +46,9 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, reads in (("Options", False), ("Reading the data (each is detected unless given)", True)):
             options = [
-                option for option in self.get_params(ctx) if isinstance(option, ReadingOption) == reads
+                option
+                for option in self.get_params(ctx)
+                if isinstance(option, click.Option) and isinstance(option, ReadingOption) == reads
             ]
             if entries := [entry for option in options if (entry := option.get_help_record(ctx))]:
                 with formatter.section(title):
@@ -55,7 +71,7 @@ def _reading(*names: str, **details: Any) -> Decorator:
 reading = together(
     _reading("--separator", metavar="CHARACTER", help="One character, or `tab` or `space`."),
     _reading("--encoding", metavar="NAME", help="Such as utf-8, gbk or windows-1252."),
-    _reading("--header-row", type=click.IntRange(0), metavar="N", help="The line of names; 0 for none."),
+    _reading("--header-row", type=AtLeast(0), metavar="N", help="The line of names; 0 for none."),
     _reading("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
     _reading(
         "--gaps",
@@ -87,7 +103,7 @@ reading_for_training = together(
 data = click.argument("data", nargs=-1, required=True)
 model = click.argument("model_path", metavar="MODEL")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, for scripts.")
-member = click.option("--member", type=click.IntRange(0), metavar="N", help="Tree N of an ensemble, from 0.")
+member = click.option("--member", type=AtLeast(0), metavar="N", help="Tree N of an ensemble, from 0.")
 weights = click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight.")
 plot = click.option("--plot", metavar="FILE", help="Draw the tree to an .svg, .png or .pdf file.")
 report = click.option("--report", metavar="FILE", help="Write a report as one HTML file.")

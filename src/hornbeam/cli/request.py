@@ -19,7 +19,7 @@ _ESTIMATORS = {
     "boosting": "GradientBoosting",
 }
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
-# Parameters that only Python can make use of, or that have a flag.
+# Parameters that only Python can make use of.
 _NOT_SETTABLE = ("verbose", "warm_start", "oob_score")
 
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from hornbeam.cli import paths, summaries, terminal
 from hornbeam.cli.loading import loaded, require_one_tree
 from hornbeam.model.model import Model
-from hornbeam.views import wording
 from hornbeam.views.outcomes import headline
 from hornbeam.views.rules import rule_columns
 from hornbeam.views.text import to_text
 
-_MOST_LINES, _MOST_SIZES = 200, 30
+_MOST_LINES = 200
 
 
 def show(
@@ -53,7 +51,7 @@ def show(
         terminal.say(
             headline(model),
             summaries.rules_text(model, rule_columns(model, **summaries.rule_limits(whole))) if rules else "",
-            pruning_text(model, whole) if pruning else "",
+            summaries.pruning_text(model, whole) if pruning else "",
         )
     elif plot is None and report is None:
         terminal.say(*_overview(model, node, max_depth, whole))
@@ -69,25 +67,8 @@ def _overview(model: Model, node: int, max_depth: int | None, whole: bool) -> li
     return [outline + "\n--node N shows the part below a node, and --all everything." * int(is_cut)]
 
 
-def _pruning_columns(model: Model) -> dict[str, Any]:
-    from hornbeam.learning.pruning import pruning_columns
-
-    return {name: values.tolist() for name, values in pruning_columns(model).items()}
-
-
 def _data(model: Model, pruning: bool) -> dict[str, Any]:
     data = summaries.model_data(model)
     if not model.is_ensemble:
         data["rules"] = terminal.records(rule_columns(model))
-    return data | ({"pruning": terminal.records(_pruning_columns(model))} if pruning else {})
-
-
-def pruning_text(model: Model, whole: bool = False) -> str:
-    """The smallest tree comes first. A long table keeps its start, the chosen size and an even spread."""
-    sizes = terminal.records(_pruning_columns(model))[::-1]
-    names = [name for name in sizes[0] if name != "chosen" and not math.isnan(sizes[0][name])]
-    stride = 1 if whole else -(-len(sizes) // _MOST_SIZES)
-    shown = [size for at, size in enumerate(sizes) if at < 8 or at % stride == 0 or size["chosen"]]
-    rows = [[*(wording.rounded(size[name]) for name in names), "← chosen" * size["chosen"]] for size in shown]
-    text = terminal.table([[*(name.replace("_", " ") for name in names), ""], *rows], left=())
-    return text + f"\n  {len(shown):,} of {len(sizes):,} sizes are shown." * (len(shown) < len(sizes))
+    return data | ({"pruning": summaries.pruning_data(model)} if pruning else {})

@@ -1,4 +1,4 @@
-"""A model's scores, importances and rules, as text and as data for JSON."""
+"""A model's scores, importances, rules and pruning, as text and as data for JSON."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from hornbeam.views import wording
 from hornbeam.views.scoring import Confusion, Measure, Scores, Trial, score
 
 FEW_LEVELS = 6
-_MOST_RULES, _MOST_LEVELS = 100, 30
+_MOST_RULES, _MOST_LEVELS, _MOST_SIZES = 100, 30, 20
 _MOST_CLASSES, _MOST_COLUMNS, _BAR = 10, 10, 24
 
 
@@ -129,7 +129,7 @@ def _rule_cell(name: str, value: Any) -> str:
         return f"{value:,}" if name == "n" else str(value)
     if math.isnan(value):
         return "–"
-    if name == "share" or name.startswith("rate"):
+    if name == "share" or name.startswith(("rate", "probability")):
         return wording.percent(value, 1)
     return f"{value:.2f}" if name.startswith("lift") else wording.rounded(value)
 
@@ -142,3 +142,20 @@ def rules_text(model: Model, columns: dict[str, list[Any]]) -> str:
     if len(rows) < model.tree.n_leaves:
         text += f"\nThe {len(rows):,} largest of {model.tree.n_leaves:,} rules. --json gives them all."
     return text
+
+
+def pruning_data(model: Model) -> list[dict[str, Any]]:
+    from hornbeam.learning.pruning import pruning_columns
+
+    return terminal.records({name: values.tolist() for name, values in pruning_columns(model).items()})
+
+
+def pruning_text(model: Model, whole: bool = False) -> str:
+    """The smallest tree comes first. A long table keeps its start, the chosen size and an even spread."""
+    sizes = pruning_data(model)[::-1]
+    names = [name for name in sizes[0] if name != "chosen" and not math.isnan(sizes[0][name])]
+    stride = 1 if whole else -(-len(sizes) // _MOST_SIZES)
+    shown = [size for at, size in enumerate(sizes) if at < 8 or at % stride == 0 or size["chosen"]]
+    rows = [[*(wording.rounded(size[name]) for name in names), "← chosen" * size["chosen"]] for size in shown]
+    text = terminal.table([[*(name.replace("_", " ") for name in names), ""], *rows], left=())
+    return text + f"\n  {len(shown):,} of {len(sizes):,} sizes are shown." * (len(shown) < len(sizes))

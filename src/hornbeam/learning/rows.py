@@ -213,6 +213,9 @@ class RowsInMemory(Rows):
         n_rows = self.table.n_rows
         pairs = list(cv.split(np.empty((n_rows, 1)), self.y[:, 0]) if hasattr(cv, "split") else cv)
 
+        if not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
+            raise ValueError("cv must be a number of folds, a splitter, or pairs of row positions.")
+
         def part(positions: Any) -> RowsInMemory:
             try:
                 repeats = np.bincount(np.arange(n_rows)[positions], minlength=n_rows)

@@ -44,7 +44,7 @@ def _split_text(model: Model, stump: Tree) -> str:
     return f"{conditions.name(branches[0].column)} = {' | '.join(levels + more)}"
 
 
-def _loss_name(model: Model) -> str:
+def loss_name(model: Model) -> str:
     return {"absolute_error": "absolute_error", "poisson": "poisson_loss"}.get(
         model.criterion, "squared_error"
     )
@@ -76,7 +76,7 @@ def _record(model: Model, candidate: Candidate) -> Record:
     stump, is_classification = candidate.stump, model.schema.is_classification
     names = ["gain", "split_info", "gain_ratio", "gini", "error", "known_entropy"]
     if not is_classification:
-        names = [_loss_name(model), "fall", "left_value", "right_value"]
+        names = [loss_name(model), "fall", "left_value", "right_value"]
     record = {"column": model.schema.names[candidate.column], "split": "", "threshold": math.nan}
     record |= dict.fromkeys([*names, "known_share"], math.nan)
     if stump is None:
