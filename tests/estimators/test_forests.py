@@ -17,7 +17,7 @@ def table_for(seed, name, shape="mixed", **more):
 
 
 def draws_of(n_rows, **parameters):
-    """(trees, rows). A seed fixes the draws, which a forest that gives each row a class shows in its roots."""
+    """(trees, rows). The seed fixes the draws, and with a class for each row the roots show them."""
     shown = quick("RandomForestClassifier", max_depth=1, **parameters).fit(
         np.zeros((n_rows, 1)), np.arange(n_rows)
     )
@@ -138,7 +138,7 @@ def test_a_warm_start_on_other_rows_keeps_the_meaning_of_levels_and_classes():
     forest.set_params(n_estimators=4).fit(X[y != "a"], y[y != "a"])
     np.testing.assert_array_equal(forest.predict_proba(X[1:3]), [[0, 1, 0], [0, 0, 1]])
     forest.set_params(n_estimators=6)
-    with pytest.raises(ValueError, match="warm start.*class"):
+    with pytest.raises(ValueError, match="cannot add a class"):
         forest.fit(X, ["a", "e", "new"] * 9)
     with pytest.raises(ValueError, match="lacks 'wood'"):
         forest.fit(X.rename(columns={"wood": "tree"}), y)

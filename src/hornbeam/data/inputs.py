@@ -17,7 +17,6 @@ from hornbeam.system import limits
 
 @lru_cache(maxsize=4)
 def _unnamed_numbers(n_columns: int, whole: bool) -> tuple[Column, ...]:
-    limits.COLUMNS.check(n_columns, "X")
     return tuple(Column(f"x{position}", whole=whole) for position in range(n_columns))
 
 
@@ -56,8 +55,8 @@ def _from_labelled(X: Any, labels: list[Any], wanted: Sequence[str] | None) -> T
         return frame_of(vectors, named)
     if list(positions) != list(range(len(names))):
         X, names = X.iloc[:, list(positions)], [names[position] for position in positions]
-    dtypes = set(X.dtypes.tolist())
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiu":
+    dtype, *others = X.dtypes.tolist()
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu" and others.count(dtype) == len(others):
         return Dense(tuple(Column(name, whole=dtype.kind != "f") for name in names), X.to_numpy(), named)
     return frame_of(
         [to_vector(name, series) for name, (_, series) in zip(names, X.items(), strict=True)], named
@@ -78,9 +77,12 @@ def _from_sparse(X: Any) -> Sparse:
     _check_dimensions(X)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X has no order.")
-    if X.format in ("csr", "csc"):  # Both SciPy and the kernels trust these indices.
+    # Both SciPy and the kernels trust the indices, which only a new matrix has had checked.
+    if X.format in ("csr", "csc", "bsr"):
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
         X.check_format(full_check=True)
+    elif X.format == "coo":
+        X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
     csr = X.tocsr().astype(np.float64, copy=False)
     if not csr.has_canonical_format:
         csr = csr.copy()
@@ -95,6 +97,8 @@ def _check_dimensions(array: Any) -> None:
             "reshape(-1, 1) if it is one column or reshape(1, -1) if it is one row, and give each row the "
             "same length."
         )
+    limits.ROWS.check(array.shape[0], "X")
+    limits.COLUMNS.check(array.shape[1], "X")
 
 
 def _as_array(X: Any) -> np.ndarray:

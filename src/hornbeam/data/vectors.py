@@ -162,6 +162,7 @@ def _from_pandas(name: str, series: Any) -> Vector:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(name, series.to_numpy())
     if isinstance(dtype, pandas.CategoricalDtype):
+        limits.LEVELS.check(len(dtype.categories), f"Column {name!r}")  # Before they become objects.
         return category(name, series.array.codes, dtype.categories.tolist(), declared=True)
     if isinstance(dtype, pandas.SparseDtype | pandas.PeriodDtype):
         dense = series.dt.start_time if isinstance(dtype, pandas.PeriodDtype) else series.sparse.to_dense()
