@@ -236,12 +236,13 @@ assert not {"pandas", "sklearn"} & set(sys.modules)
         ("a,b,c\n" + "1,2,x;y;z;w\n" * 20, [1, 2, "x;y;z;w"]),
         ("a,b,c\n" + "1|2|3|4,5,6\n" * 20, ["1|2|3|4", 5, 6]),
         ("a,b\n" + "'tis,1\nx,2\n" * 5, ["'tis", 1]),
+        ("a,b\n" + "'90s,1\npop,2\nrockin',3\n" * 5, ["'90s", 1]),
         ("a,b\n" + "'x, y',1\n" * 5, ["x, y", 1]),
         ("a,b\n" + '"x\\"y",1\n' * 5, ['x"y', 1]),
         ("a,b\n" + '"C:\\",1\n' * 5, ["C:\\", 1]),
         ("a,b\n" + '1, "x, y"\n' * 5, [1, "x, y"]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_separators_and_quotes_inside_cells(read, text, first):
     assert [values[0] for values in read(text).values()] == first

@@ -127,7 +127,9 @@ def _dialect(lines: list[str], separator: str | None) -> Dialect:
                 [(found, quote, escape)] = connection.execute(query).fetchall()
             except duckdb.Error:
                 raise ValueError("The file's separator is not clear. Set the separator option.") from None
-    return Dialect(found, "'" if quote == "'" else '"', "\\" if escape == "\\" else None)
+    # Apostrophes that happen to open one cell and close a later one would swallow the rows between.
+    is_single = quote == "'" and not any(line.replace("\\'", "").count("'") % 2 for line in lines[:-1])
+    return Dialect(found, "'" if is_single else '"', "\\" if escape == "\\" else None)
 
 
 def _next_block(text: TextIO, quote: str = '"') -> str:
