@@ -89,6 +89,16 @@ def test_kept_lists_down_to_single_rows(seed, target):
     assert check_plain(data, target[0])
 
 
+@each({name: TARGETS[name] for name in ("gini", "gini-5", "entropy", "squares")})
+@pytest.mark.parametrize("weights", [None, "whole", "tenths"])
+def test_small_nodes_with_many_columns_that_tie(seed, target, weights):
+    rng = np.random.default_rng(seed)
+    for trial in range(4):
+        shape = (rng.integers(8, 70), rng.choice([0, 0, 2, 3, 9, -2, -4], rng.integers(7, 20)).tolist())
+        data = problem(seed + trial, shape, target[0], weights=weights, gaps=0.1 * (trial > 1), **target[1])
+        check_plain(data, target[0], min_samples_leaf=rng.choice([1, 1, 2, 4]))
+
+
 @each(SEVERAL_OUTPUTS)
 @pytest.mark.parametrize(("shape", "weights", "gaps"), [("mixed", None, 0.1), ("tiny", "real", 0)])
 def test_several_outputs(seed, target, shape, weights, gaps):

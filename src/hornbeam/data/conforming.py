@@ -126,9 +126,9 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
     values = row_values(row, schema)
     if schema.all_numbers:
         try:
-            encoded = np.array(values, np.float64)
-            if encoded.ndim == 1:
-                return encoded
+            encoded = np.array(values)
+            if encoded.ndim == 1 and encoded.dtype.kind in "fiub":  # NumPy would make a number of a date.
+                return encoded.astype(np.float64, copy=False)
         except (TypeError, ValueError):
             pass  # The loop below names the column.
     return np.array(list(map(encode_value, values, schema.columns)), np.float64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -20,6 +21,8 @@ Vector = tuple[Column, np.ndarray]
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NUMBERS = (Real, Decimal)
+_TEMPORAL = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
+_EXACT_INTEGERS = 2**53
 
 
 def library_of(value: Any) -> str:
@@ -38,6 +41,8 @@ def is_gap(value: Any) -> bool:
 def as_level(value: Any) -> Level:
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
+    if isinstance(value, _NUMBERS) and not isinstance(value, int):
+        return float(value)
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
@@ -96,6 +101,10 @@ def as_category(vector: Vector) -> Vector:
             f"Column {column.name!r} holds {column.kind}s. To use them as levels, make them text."
         )
     found, codes = np.unique(array, return_inverse=True)
+    if column.whole and found.dtype.kind == "f" and (np.abs(found) >= _EXACT_INTEGERS).any():
+        raise ValueError(
+            f"Column {column.name!r} holds integers too large to tell apart beside gaps. Make them text."
+        )
     values = [int(value) if float(value).is_integer() else value for value in found.tolist()]
     typed, codes = category(column.name, codes, values)
     return Column(column.name, "category", typed.levels, spelling=column.spelling), codes
@@ -104,7 +113,9 @@ def as_category(vector: Vector) -> Vector:
 def _from_objects(name: str, values: list[Any]) -> Vector:
     kinds = set(map(type, values))
     if kinds <= {float, int}:
-        return Column(name, whole=kinds == {int}), np.array(values, np.float64)
+        with suppress(OverflowError):
+            is_whole = kinds == {int}
+            return Column(name, whole=is_whole), np.array(values, np.int64 if is_whole else np.float64)
     try:
         positions: dict[Any, int] = dict.fromkeys(values, 0)
     except TypeError:
@@ -119,6 +130,18 @@ def _from_objects(name: str, values: list[Any]) -> Vector:
     return _from_distinct(name, codes, found)
 
 
+def _temporal_column(name: str, known: list[Any]) -> Column:
+    examples = {(temporal_kind(value), getattr(value, "tzinfo", None) is not None): value for value in known}
+    if ("datetime", False) in examples:
+        examples.pop(("date", False), None)  # A date is its midnight.
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise ValueError(f"Column {name!r} mixes values like {first!r} and {second!r}. Make them one kind.")
+    [(kind, is_zoned)] = examples
+    assert kind is not None
+    return Column(name, kind, timezone="UTC" if is_zoned else None)
+
+
 def _from_distinct(name: str, codes: np.ndarray, found: list[Any]) -> Vector:
     """Decide the kind of a column of Python objects from its distinct values."""
     known = [value for value in found if type(value) is str or not is_gap(value)]
@@ -126,21 +149,20 @@ def _from_distinct(name: str, codes: np.ndarray, found: list[Any]) -> Vector:
     if kinds and kinds <= {bool, np.bool_}:
         flags = np.array([*(GAP if is_gap(value) else int(value) for value in found), GAP], np.int32)
         return Column(name, "category", (False, True)), flags[codes]
-    temporal = {temporal_kind(value) for value in known} if str not in kinds else {None}
-    if known and None not in temporal and (len(temporal) == 1 or temporal == {"date", "datetime"}):
-        zoned = any(getattr(value, "tzinfo", None) for value in known)
-        column, convert = (
-            Column(name, max(filter(None, temporal)), timezone="UTC" if zoned else None),
-            microseconds,
-        )
+    if any(issubclass(kind, _TEMPORAL) for kind in kinds):
+        column, convert = _temporal_column(name, known), microseconds
     elif all(issubclass(kind, _NUMBERS) for kind in kinds):
         whole = bool(kinds) and all(issubclass(kind, int | np.integer) for kind in kinds)
         column, convert = Column(name, whole=whole), float  # type: ignore[assignment]
     else:
         return category(name, codes, found)
-    return column, np.array([*(np.nan if is_gap(value) else convert(value) for value in found), np.nan])[
-        codes
-    ]
+    try:
+        numbers = [np.nan if is_gap(value) else convert(value) for value in found]
+    except OverflowError:
+        raise ValueError(
+            f"Column {name!r} holds a number beyond float64. Scale it, or make it text."
+        ) from None
+    return column, np.array([*numbers, np.nan])[codes]
 
 
 def _from_numpy(name: str, array: np.ndarray) -> Vector:
