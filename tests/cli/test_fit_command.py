@@ -146,6 +146,14 @@ def test_a_single_leaf_says_why(command, write):
     assert re.search("single leaf.*cross-validation.*\n--pruning none", command("fit d.csv --no-score").out)
 
 
+def test_a_tree_with_one_decision_and_no_skill_says_so(command, write):
+    write("d.csv", x="p" * 20 + "q" * 20, y="a" * 20 + "aaab" * 5)
+    out = command("fit d.csv --pruning none").out
+    assert "Every leaf predicts a;" in out and "no better than one answer" in out
+    out = command("fit d.csv --pruning none --cost b a 9").out
+    assert "Every leaf" not in out and "no better" not in out
+
+
 def test_reading_flags_and_their_names_in_messages(command, folder):
     rows = "".join(f"0{n % 9 + 1}/02/2024|{n},5|{n % 3}|{'ab'[n % 2]}\n" for n in range(12))
     (folder / "d.csv").write_text("when|dose|ward|y\n" + rows)

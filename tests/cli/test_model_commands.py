@@ -113,8 +113,8 @@ def test_exports_run(command, weather):
     table = pd.read_csv("weather-nominal.csv", dtype=str)
     with sqlite3.connect(":memory:") as database:
         table.assign(day=range(14)).to_sql("days", database)
-        line = "export weather.json --to sql --dialect sqlite --table days --carry day --verify weather-nominal.csv"
-        found = pd.read_sql(command(line).out, database).sort_values("day")
+        line = "export weather.json --to sql --dialect sqlite --table days --carry day"
+        found = pd.read_sql(command(f"{line} --verify weather-nominal.csv").out, database).sort_values("day")
     assert found.prediction.tolist() == table.play.tolist()
     command("export weather.json --to python -o m.py --verify weather-nominal.csv")
     assert runpy.run_path("m.py")["predict"](dict(table.iloc[0])) == table.play[0]

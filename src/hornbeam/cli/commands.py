@@ -93,7 +93,7 @@ def hornbeam(context: click.Context) -> None:
 @options.reading_for_training
 @click.pass_context
 def fit(context: click.Context, parameters: dict[str, str], **arguments: Any) -> None:
-    """Learn a model from a table, and score it on rows that it has not seen.
+    """Learn a model from a table, and score it on unseen rows.
 
     DATA is one or more files with the same columns, or - for standard input.
     """
@@ -211,7 +211,7 @@ def export(**arguments: Any) -> None:
 @options.as_json
 @options.reading_for_training
 def inspect(**arguments: Any) -> None:
-    """List each column's kind, gaps and values, and what it says about the target."""
+    """List each column's kind, gaps, values and gain."""
     from hornbeam.cli.inspect import inspect
 
     inspect(**arguments)

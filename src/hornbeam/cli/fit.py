@@ -146,7 +146,7 @@ def _print(
         headline(model)
         if shown.is_ensemble
         else to_text(shown, max_lines=_SCREEN, max_levels=summaries.FEW_LEVELS),
-        reason,
+        reason or _one_decision(model),
         "" if trial is None else summaries.scores_text(model, trial),
         summaries.importances_text(model),
     )
@@ -175,3 +175,14 @@ def _why_one_leaf(problem: Problem, model: Model) -> str:
     was_pruned = model.pruning is not None and model.pruning.grown.n_leaves > 1
     advice = "\n--pruning none shows the tree as it was grown." * was_pruned
     return f"The tree is a single leaf. {why_one_leaf(model, problem.rows)}{advice}"
+
+
+def _one_decision(model: Model) -> str:
+    if model.is_ensemble or not model.schema.is_classification or model.tree.n_leaves == 1:
+        return ""
+    if len(decisions := set(model.node_predictions[model.tree.is_leaf].tolist())) > 1:
+        return ""
+    return (
+        f"Every leaf predicts {wording.printable(decisions.pop())}; only the probabilities differ.\n"
+        "--class-weight balanced favours the rarer classes; --pruning none shows the tree as it was grown."
+    )

@@ -57,7 +57,7 @@ class Request:
     def learner(self, target: Column) -> Learner:
         """A classifier if the target is a category, and otherwise a regressor."""
         kind = self._learner_type(target.is_category)
-        values = {"random_state": self.seed, "n_jobs": self.threads} | self._values(kind)
+        values: dict[str, Any] = {"random_state": self.seed, "n_jobs": self.threads} | self._values(kind)
         if self.costs:
             values["costs"] = {
                 (_level(actual, target), _level(predicted, target)): cost

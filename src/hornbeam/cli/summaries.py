@@ -33,7 +33,7 @@ def _confusion_text(confusion: Confusion) -> str:
     counts, labels = confusion.counts, [terminal.shortened(label, 24) for label in confusion.labels]
     heads = labels
     if sum(map(len, labels)) > 60:  # Too wide to spell out twice.
-        heads = [f"({number})" for number in range(1, len(labels) + 1)]
+        heads = [f"#{number}" for number in range(1, len(labels) + 1)]
         labels = [f"{head} {label}" for head, label in zip(heads, labels, strict=True)]
     rows = [
         [label, *map(wording.amount, row.tolist()), _share(row[at], row.sum())]
@@ -56,6 +56,9 @@ def _scores_text(model: Model, found: Scores, trial: Trial) -> str:
     lines = [heading, terminal.table([["", "model", "no skill", ""], *rows], left=(0, 3))]
     if any(measure.name == "cost" for measure in found.measures):
         lines.append("  The model minimises cost, and gives up accuracy where that lowers it.")
+    goal = found.measures[0] if model.costs is None else found.measures[1]
+    if goal.value <= goal.baseline if goal.higher_is_better else goal.value >= goal.baseline:
+        lines.append(f"  In {goal.name}, the model does no better than one answer for every row.")
     if found.n_unseen:
         lines.append(f"  Rows of a class that the model never saw count as wrong: {found.n_unseen:,}.")
     if found.confusion is not None:

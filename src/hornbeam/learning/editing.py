@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.conforming import encode_value
-from hornbeam.data.schema import Column, did_you_mean
+from hornbeam.data.schema import Column, Schema, Target, did_you_mean
+from hornbeam.data.table import Frame
 from hornbeam.kernels.growth import state
 from hornbeam.kernels.routing import BLEND, NO_BRANCH
 from hornbeam.learning.growing.settings import Growth
@@ -17,7 +18,14 @@ from hornbeam.learning.learners import learner_of
 from hornbeam.learning.learners.base import Extras
 from hornbeam.learning.pruning.after_fitting import with_estimates
 from hornbeam.learning.rows import RowsInMemory
-from hornbeam.learning.surveying import best_on_column, growth_of, rows_as_scored, rows_at, training_rows
+from hornbeam.learning.surveying import (
+    best_on_column,
+    growth_of,
+    rows_as_scored,
+    rows_at,
+    stored,
+    training_rows,
+)
 from hornbeam.model.model import Model
 from hornbeam.model.questions import Questions
 from hornbeam.model.tree import Tree
@@ -90,6 +98,30 @@ def given_stump(rows: RowsInMemory, growth: Growth, position: int, split: Any) -
     return min(stumps, key=lambda tried: tried.impurity[1:] @ tried.weight[1:])
 
 
+def _with_surrogates(stump: Tree, rows: RowsInMemory) -> Tree:
+    """The grower finds them, for the split of a first column that holds each row's side."""
+    position, columns = stump.questions.column.item(0), rows.schema.columns
+    known = rows.weighted(rows.all_weights * ~np.isnan(rows.table.values(position)))
+    if known.size.n_rows == 0:
+        return stump
+    sides, (found, _) = np.zeros(rows.table.n_rows, np.int32), known.arrivals(stump)
+    sides[found.rows] = found.leaves - 1
+    others = np.delete(np.arange(len(columns), dtype=np.int32), position)
+    table = Frame(
+        (Column("side"), *(columns[at] for at in others)), [sides, *(stored(rows.table, at) for at in others)]
+    )
+    schema = Schema(table.columns, (Target("side", np.arange(2), (0, 1), 2),), True)
+    mimics = RowsInMemory(schema, table, sides[:, None], known.weights, 1).grow(
+        Growth("gini", gaps=state.SURROGATE, max_depth=1)
+    )
+    return replace(
+        stump,
+        surrogates=replace(mimics.surrogates, column=others[mimics.surrogates.column - 1]),
+        surrogate_node=mimics.surrogate_node,
+        agreement=mimics.agreement,
+    )
+
+
 def _regrown(
     model: Model, growth: Growth, rows: RowsInMemory, depth: int, n_leaves: int | None
 ) -> Tree | None:
@@ -143,7 +175,9 @@ def set_split(
     )
     if stump is None:
         raise ValueError(f"{model.schema.names[position]!r} cannot split node {node}. Choose another column.")
-    branch = stump
+    if growth.gaps == state.SURROGATE:
+        stump = _with_surrogates(stump, rows_as_scored(model, here))
+    branch = stump = here.recounted(stump, model.criterion)  # It may have been scored without its gaps.
     spare = growth.max_leaves and growth.max_leaves - tree.grafted(node, stump).n_leaves
     for child in np.flatnonzero(stump.is_leaf & (stump.weight > 0))[::-1].tolist() if grow else ():
         n_leaves = None if spare is None else 1 + spare // child

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.data.table import Frame
+from hornbeam.data.table import Frame, Table
 from hornbeam.data.targets import apply_class_weight
 from hornbeam.kernels.growth import state
 from hornbeam.learning.growing.settings import Growth
@@ -57,11 +57,13 @@ def rows_at(tree: Tree, rows: RowsInMemory, node: int) -> RowsInMemory:
     return RowsInMemory(rows.schema, rows.table.take(used), rows.y[used], weights[used], 1)
 
 
+def stored(table: Table, position: int) -> np.ndarray:
+    """One column, as a `Frame` holds it."""
+    return table.arrays[position] if isinstance(table, Frame) else table.values(position)
+
+
 def _alone(rows: RowsInMemory, position: int) -> RowsInMemory:
-    column, values = rows.schema.columns[position], rows.table.values(position)
-    table = Frame(
-        (column,), [np.nan_to_num(values, nan=-1).astype(np.int32) if column.is_category else values]
-    )
+    table = Frame((rows.schema.columns[position],), [stored(rows.table, position)])
     return RowsInMemory(replace(rows.schema, columns=table.columns), table, rows.y, rows.weights, 1)
 
 
