@@ -89,6 +89,8 @@ def hornbeam(context: click.Context) -> None:
 @click.option("--no-score", is_flag=True, help="Skip the score, and the extra fits that it takes.")
 @click.option("--seed", type=options.AtLeast(0), default=0, metavar="N", help="For all random choices.")
 @click.option("--threads", type=options.AtLeast(1), metavar="N", help="Default: every core.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Fit on a local Dask cluster.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on your own Dask cluster.")
 @options.as_json
 @options.reading_for_training
 @click.pass_context

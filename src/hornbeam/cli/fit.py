@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from importlib.util import find_spec
 
 from hornbeam.cli import paths, summaries, terminal
-from hornbeam.cli.labelled import Labelled, as_target, read_labelled, read_whole, training_part
+from hornbeam.cli.labelled import Labelled, as_target, check_features, read_labelled, read_whole, training_part
 from hornbeam.cli.problem import STAGE, Problem, tried
 from hornbeam.cli.request import Request
 from hornbeam.data.schema import Schema
@@ -27,10 +29,19 @@ _SCREEN = 35  # Lines of the tree.
 
 def fit(request: Request) -> None:
     request = checked(request)
-    with terminal.Notices() as notices:
-        problem = problem_in_memory(request, notices)
+    with terminal.Notices() as notices, _posed(request, notices) as problem:
         notices.flush()
         solve(request, problem, notices)
+
+
+def _posed(request: Request, notices: list[str]) -> AbstractContextManager[Problem]:
+    if request.workers is None and request.scheduler is None:
+        return nullcontext(problem_in_memory(request, notices))
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise ImportError("--workers and --scheduler need Dask: pip install 'hornbeam[dask]'")
+    from hornbeam.cli.cluster import problem_on_cluster
+
+    return problem_on_cluster(request, notices)
 
 
 def checked(request: Request) -> Request:
@@ -44,7 +55,7 @@ def checked(request: Request) -> Request:
         raise ValueError("fit prints its results on standard output. Give -o and --report file names.")
     paths.check_outputs([request.output, request.plot, request.report], [*request.data, *others])
     paths.check_picture(request.plot)
-    request.check_parameter_names()
+    request.draft_learner()
     if request.no_score + (request.test is not None) + (request.folds is not None) > 1:
         raise ValueError("--test, --folds and --no-score each decide the scoring. Give one of them.")
     if request.algorithm == "forest" and request.validation is not None:
@@ -57,14 +68,9 @@ def checked(request: Request) -> Request:
 
 
 def problem_in_memory(request: Request, notices: list[str]) -> Problem:
-    protected = [request.target] + [request.weights] * (request.weights is not None)
-    dataset = read_whole(request.data, request.reading, protected, notices)
+    dataset = read_whole(request.data, request.reading, request.protected, notices)
     features, target, weights = training_part(dataset, paths.label(request.data), notices)
-    if not features.columns:
-        raise ValueError(
-            f"{paths.label(request.data)} has no column besides {target[0].name!r} to learn from. "
-            "Check --separator, --ignore and --keep."
-        )
+    check_features(features, target[0], paths.label(request.data))
     column, values = as_target(target, request.task, request.needs_classes, notices)
     learner = request.learner(column)
     return Problem(learner, learner.rows_of(features, Frame((column,), [values]), weights), weights)

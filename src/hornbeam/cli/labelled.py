@@ -131,6 +131,14 @@ def training_part(dataset: Dataset, label: str, notices: list[str]) -> Training:
     )
 
 
+def check_features(features: Frame, target: Column, label: str) -> None:
+    if not features.columns:
+        raise ValueError(
+            f"{label} has no column besides {target.name!r} to learn from. "
+            "Check --separator, --ignore and --keep."
+        )
+
+
 def as_target(vector: Vector, task: str | None, needs_classes: bool, notices: list[str]) -> Vector:
     """The target as a category if it is to be classified, and otherwise as numbers."""
     column, array = vector

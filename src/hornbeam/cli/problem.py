@@ -23,8 +23,6 @@ _FEWEST_ROWS = 5
 
 @dataclass
 class Problem:
-    """Rows that are not in memory need only their own `labelled`."""
-
     learner: Learner
     rows: Rows
     weights: np.ndarray | None = None
@@ -53,17 +51,17 @@ class Problem:
         seed += 1_000  # Not the folds that the model's own pruning uses.
         if n_folds is None:
             rest, held = self.rows.held_out(min(_HELD_OUT, _MOST_HELD_OUT / n_rows), seed)
-            return self._tried(rest, held, "held out from a second fit")
+            return self.tried_on(rest, held, "held out from a second fit")
         method = f"{n_folds}-fold cross-validation"
         parts = threads.parallel_map(
-            lambda index: self._tried(*self.rows.fold(index, n_folds, seed), method),
+            lambda index: self.tried_on(*self.rows.fold(index, n_folds, seed), method),
             range(n_folds),
             self.rows.n_threads,
             STAGE,
         )
         return Trial.joined(parts)
 
-    def _tried(self, rest: Rows, held: Rows, method: str) -> Trial:
+    def tried_on(self, rest: Rows, held: Rows, method: str) -> Trial:
         return tried(self.learn(rest), self.labelled(held), method, held.n_threads)
 
 

@@ -35,6 +35,8 @@ class Request:
     weights: str | None = None
     seed: int = 0
     threads: int | None = None
+    workers: int | None = None
+    scheduler: str | None = None
     validation: str | None = None
     test: str | None = None
     folds: int | None = None
@@ -49,6 +51,11 @@ class Request:
     @property
     def is_ensemble(self) -> bool:
         return self.algorithm in ("forest", "boosting")
+
+    @property
+    def protected(self) -> list[str | None]:
+        """The target, then any weights."""
+        return [self.target] + [self.weights] * (self.weights is not None)
 
     @property
     def needs_classes(self) -> bool:
@@ -71,9 +78,10 @@ class Request:
         learner.check_parameters()
         return learner
 
-    def check_parameter_names(self) -> None:
-        """Before any data is read. A classifier takes every parameter that its regressor does."""
-        self._values(self._learner_type(self.task != "regress"))
+    def draft_learner(self) -> Learner:
+        """Checks the parameters' names with no data. A classifier takes all that its regressor does."""
+        kind = self._learner_type(self.task != "regress")
+        return kind(**self._values(kind))
 
     def _learner_type(self, classifies: bool) -> type[Learner]:
         name = _ESTIMATORS[self.algorithm] + ("Classifier" if classifies else "Regressor")

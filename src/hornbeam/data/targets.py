@@ -129,7 +129,8 @@ def conform_targets(y: Any, n_rows: int, targets: tuple[Target, ...]) -> np.ndar
     return np.maximum(codes, UNSEEN)
 
 
-def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def sample_weights(sample_weight: Any, n_rows: int, is_part: bool = False) -> np.ndarray | None:
+    """Part of a table may have no weight at all."""
     if sample_weight is None:
         return None
     try:
@@ -152,7 +153,7 @@ def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError(
             f"The values of sample_weight add up to more than {_GREATEST_TOTAL}. Scale them down."
         )
-    if not weights.any():
+    if not (is_part or weights.any()):
         raise ValueError("Every sample_weight is zero. At least one weight must be a non-zero number.")
     return weights
 
@@ -162,6 +163,23 @@ def apply_class_weight(
 ) -> np.ndarray | None:
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced_subsample"):
         return weights
+    totals = [np.bincount(codes, weights, target.width) for target, codes in zip(targets, y.T, strict=True)]
+    combined = scaled_by_class(class_weight_factors(class_weight, targets, totals), y, weights)
+    if not combined.any():
+        raise ValueError("class_weight gives every row a weight of zero. Give some class a weight above 0.")
+    return combined
+
+
+def scaled_by_class(factors: list[np.ndarray], y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    combined = np.ones(len(y)) if weights is None else weights.astype(np.float64)
+    for target_factors, codes in zip(factors, y.T, strict=True):
+        combined *= target_factors[codes]
+    return combined
+
+
+def class_weight_factors(
+    class_weight: Any, targets: tuple[Target, ...], totals: list[np.ndarray]
+) -> list[np.ndarray]:
     per_target = class_weight if isinstance(class_weight, list) else [class_weight]
     if isinstance(class_weight, str):
         per_target *= len(targets)
@@ -170,13 +188,7 @@ def apply_class_weight(
             "For multi-output, number of elements in class_weight should match number of outputs: "
             f"give a list of {len(targets)} dicts."
         )
-    combined = np.ones(len(y)) if weights is None else weights.copy()
-    for target, codes, given in zip(targets, y.T, per_target, strict=True):
-        totals = np.bincount(codes, weights, minlength=target.width)
-        combined *= class_factors(given, target, totals)[codes]
-    if not combined.any():
-        raise ValueError("class_weight gives every row a weight of zero. Give some class a weight above 0.")
-    return combined
+    return list(map(class_factors, per_target, targets, totals))
 
 
 def class_factors(given: Any, target: Target, totals: np.ndarray) -> np.ndarray:

@@ -9,11 +9,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
+from hornbeam.data.vectors import library_of
 from hornbeam.estimators.exporting import ExportMethods
 from hornbeam.estimators.viewing import ViewMethods
 from hornbeam.learning.learners import Learner
 from hornbeam.model.model import Model
 from hornbeam.system.writing import PathLike
+
+
+def _dask_layer(X: Any) -> Any:
+    """`hornbeam.distributed` if X is a Dask collection; otherwise None, and Dask is not imported."""
+    if type(X) is np.ndarray or library_of(X) != "dask":
+        return None
+    from hornbeam import distributed
+
+    return distributed
 
 
 class Estimator(ViewMethods, ExportMethods, BaseEstimator):
@@ -64,6 +74,8 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
             )
+        if layer := _dask_layer(X):
+            return layer.learn(self._learner, X, y, sample_weight, **extras)
         return self._learner.learn(X, y, sample_weight, **extras)
 
     @property
@@ -92,6 +104,8 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """Each row's class or value. Named columns are matched by name, and input is always checked."""
+        if layer := _dask_layer(X):
+            return layer.predictions(self._model, X)
         return self._model.predict(X, self.n_jobs)
 
     def predict_one(self, row: Any) -> Any:
@@ -100,6 +114,8 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The leaf that each row reaches, in each tree of an ensemble. A blended row gives its heaviest."""
+        if layer := _dask_layer(X):
+            return layer.leaves(self._model, X)
         leaves = self._model.leaves(X, self.n_jobs)
         return leaves if self._model.is_ensemble else leaves[:, 0]
 
@@ -139,6 +155,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """(rows, classes) in the order of `classes_`; a list of such arrays if there are several targets."""
+        if layer := _dask_layer(X):
+            return self._per_target(layer.probabilities(self._model, X))
         estimates = self._model.estimates(X, self.n_jobs)
         return self._per_target([estimates[:, part] for part in self._model.schema.target_slices])
 
@@ -147,6 +165,16 @@ class Classifier(ClassifierMixin, Estimator):
         with np.errstate(divide="ignore"):
             return [np.log(part) for part in probabilities] if self.n_outputs_ > 1 else np.log(probabilities)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are predicted rightly."""
+        if layer := _dask_layer(X):
+            return layer.score(self._model, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
 
 class Regressor(RegressorMixin, Estimator):
-    pass
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of y's variance that the predictions explain."""
+        if layer := _dask_layer(X):
+            return layer.score(self._model, X, y, sample_weight)
+        return super().score(X, y, sample_weight)

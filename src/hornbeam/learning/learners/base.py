@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from hornbeam.data.inputs import check_size, training_table
-from hornbeam.data.schema import Schema
+from hornbeam.data.schema import Schema, Target
 from hornbeam.data.targets import apply_class_weight, conform_targets, sample_weights, training_targets
 from hornbeam.learning import parameters
 from hornbeam.learning.growing.settings import Growth
@@ -58,6 +58,14 @@ class Learner:
     def check_parameters(self) -> None:
         parameters.check(self.parameters(), self.estimator, self.own_rules)
 
+    def check_targets(self, targets: tuple[Target, ...], encoded: np.ndarray) -> None:
+        if self.classifies and encoded.min() < 0:
+            raise ValueError("A warm start cannot add a class, but y has a new one. Set warm_start=False.")
+        if len(targets) > 1 and not self.takes_many_targets:
+            raise ValueError(
+                f"y should be a 1d array: {self.estimator} predicts one target, not {len(targets)}."
+            )
+
     def rows_of(self, X: Any, y: Any, sample_weight: Any = None, like: Model | None = None) -> RowsInMemory:
         """With `like`, the columns, levels and classes are that model's."""
         if like is None:
@@ -67,21 +75,11 @@ class Learner:
             table, targets = like.encode(X), like.schema.targets
             check_size(table)
             encoded = conform_targets(y, table.n_rows, targets)
-            if self.classifies and (encoded < 0).any():
-                raise ValueError(
-                    "A warm start cannot add a class, but y has a new one. Set warm_start=False."
-                )
-        if len(targets) > 1 and not self.takes_many_targets:
-            raise ValueError(
-                f"y should be a 1d array: {self.estimator} predicts one target, not {len(targets)}."
-            )
+        self.check_targets(targets, encoded)
         weights = sample_weights(sample_weight, table.n_rows)
         weights = apply_class_weight(getattr(self, "class_weight", None), targets, encoded, weights)
         if getattr(self, "criterion", None) == "poisson":
-            if (encoded < 0).any():
-                raise ValueError("Some value(s) of y are negative, which Poisson regression cannot model.")
-            if not (encoded if weights is None else encoded[weights > 0]).any():
-                raise ValueError("Sum of y is not positive, which Poisson regression needs it to be.")
+            check_counts(encoded.min(), (encoded if weights is None else encoded[weights > 0]).max())
         schema = Schema(table.columns, targets, table.named) if like is None else like.schema
         return RowsInMemory(schema, table, encoded, weights, threads.thread_count(self.n_jobs))
 
@@ -133,6 +131,13 @@ class Learner:
 
     def model_of(self, rows: Rows, trees: list[Tree], criterion: str, **details: Any) -> Model:
         return Model(rows.schema, tuple(trees), self.estimator, self.parameters(), criterion, **details)
+
+
+def check_counts(least: float, greatest_with_weight: float) -> None:
+    if least < 0:
+        raise ValueError("Some value(s) of y are negative, which Poisson regression cannot model.")
+    if greatest_with_weight <= 0:
+        raise ValueError("Sum of y is not positive, which Poisson regression needs it to be.")
 
 
 def many_levels(schema: Schema, most: float) -> np.ndarray:
