@@ -19,6 +19,7 @@ from hornbeam.cli.labelled import Labelled, Training, as_target, check_features,
 from hornbeam.cli.problem import Problem, tried
 from hornbeam.cli.request import Request
 from hornbeam.data.conforming import conform_vector
+from hornbeam.data.inputs import vectors_of
 from hornbeam.data.schema import Column
 from hornbeam.data.table import Frame
 from hornbeam.distributed import fitting
@@ -27,7 +28,7 @@ from hornbeam.distributed.encoding import Part, declares_levels, encode, is_blan
 from hornbeam.distributed.local import local_cluster
 from hornbeam.distributed.rows import RowsOnCluster
 from hornbeam.files import ReadOptions, read_dataset
-from hornbeam.files.source import listed
+from hornbeam.files.source import find_column
 from hornbeam.learning.learners.base import Extras
 from hornbeam.learning.pruning.decisions import Steps
 from hornbeam.learning.rows import Rows
@@ -71,32 +72,35 @@ def _layout(options: ReadOptions, protected: Sequence[str | None], path: str) ->
     features, target, _ = training_part(dataset, path, [])
     check_features(features, target[0], path)
     columns = dataset.frame.columns
-    kinds = {column.name: column.kind for column in columns if column.is_category}
+    kinds = {
+        vector[0].name: vector[0].kind for vector in vectors_of(dataset.frame) if not is_blank_vector(vector)
+    }
     options = replace(options, kinds={**options.kinds, **kinds}, keep=[column.name for column in columns])
     return _Layout(path, options, [columns[at].name for at in dataset.protected], columns, dataset.notices)
 
 
 def _check_alike(layout: _Layout, frame: Frame, path: str) -> list[int]:
     """Returns the positions in `frame` of the first file's columns."""
-    positions = {column.name: at for at, column in enumerate(frame.columns)}
-    for wanted in layout.columns:
-        found = frame.columns[positions[wanted.name]]
-        if is_blank_vector((found, frame.arrays[positions[wanted.name]])):
+    names = [column.name for column in frame.columns]
+    positions = [find_column(column.name, names, path) for column in layout.columns]
+    for wanted, (found, array) in zip(layout.columns, vectors_of(frame.select(positions)), strict=True):
+        if is_blank_vector((found, array)):
             continue
         if any(found.spelling.get(aspect, way) != way for aspect, way in wanted.spelling.items()):
             raise ValueError(
                 f"{path} and {layout.path} seem to write {wanted.name!r} in different ways. Save them alike, "
                 "or say how with --decimal, --day-first or --date-format."
             )
-    return [positions[column.name] for column in layout.columns]
+    return positions
 
 
 def _read(layout: _Layout, path: str) -> _File:
     dataset = read_dataset([path], layout.options, layout.protected)
     names = [column.name for column in layout.columns]
-    if others := {column.name for column in dataset.frame.columns}.symmetric_difference(names):
-        raise ValueError(f"{path} and {layout.path} differ in {listed(others)}. Use --ignore, or --keep.")
     frame = dataset.frame.select(_check_alike(layout, dataset.frame, path))
+    frame = replace(
+        frame, columns=tuple(replace(c, name=n) for c, n in zip(frame.columns, names, strict=True))
+    )
     dataset = replace(dataset, frame=frame, protected=tuple(map(names.index, layout.protected)))
     notices: list[str] = []
     return _File(training_part(dataset, path, notices), notices)

@@ -9,7 +9,14 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from hornbeam.cli import paths, summaries, terminal
-from hornbeam.cli.labelled import Labelled, as_target, check_features, read_labelled, read_whole, training_part
+from hornbeam.cli.labelled import (
+    Labelled,
+    as_target,
+    check_features,
+    read_labelled,
+    read_whole,
+    training_part,
+)
 from hornbeam.cli.problem import STAGE, Problem, tried
 from hornbeam.cli.request import Request
 from hornbeam.data.schema import Schema
