@@ -93,7 +93,7 @@ class Shrinking(Struct):
 
 @kernel
 def shrink(job: Shrinking, strength: float) -> None:
-    """Hierarchical shrinkage: each step from a parent to its child is damped, more so under a small parent."""
+    """Hierarchical shrinkage: each step from parent to child is damped, more so under a small parent."""
     plain, shrunk, width = job.plain, job.shrunk, job.width
     for slot in range(width):
         shrunk[slot] = plain[slot]

@@ -9,7 +9,6 @@ import numpy as np
 from hornbeam.model.tree import Tree
 
 _LEAST_HESSIAN = 1e-16
-_LARGEST_EXPONENT = 700.0
 
 
 def baseline_of(totals: np.ndarray) -> np.ndarray:
@@ -20,7 +19,8 @@ def baseline_of(totals: np.ndarray) -> np.ndarray:
 
 def _probabilities(scores: np.ndarray, out: np.ndarray) -> np.ndarray:
     if len(scores) == 1:
-        np.exp(np.minimum(np.negative(scores, out=out), _LARGEST_EXPONENT, out=out), out=out)
+        with np.errstate(over="ignore"):
+            np.exp(np.negative(scores, out=out), out=out)
         return np.reciprocal(np.add(out, 1.0, out=out), out=out)
     np.exp(np.subtract(scores, scores.max(axis=0), out=out), out=out)
     return np.multiply(out, 1.0 / out.sum(axis=0), out=out)
@@ -29,18 +29,21 @@ def _probabilities(scores: np.ndarray, out: np.ndarray) -> np.ndarray:
 def derivatives(
     scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, gradients: np.ndarray, hessians: np.ndarray
 ) -> None:
-    """Fill in minus the gradient, and the hessian, as (scores, rows). Integer `y` means log loss."""
+    """Fill in minus the gradient, and the hessian, as (scores, rows).
+
+    Integer `y` means log loss. The hessians of squared error are the weights, and are left alone.
+    """
     if y.dtype.kind == "f":
         np.subtract(y, scores, out=gradients)
-        hessians[:] = 1.0
     else:
         chances = _probabilities(scores, gradients)
         np.multiply(np.subtract(1.0, chances, out=hessians), chances, out=hessians)
-        np.maximum(hessians, _LEAST_HESSIAN, out=hessians)
+        hessians += _LEAST_HESSIAN
         np.subtract(y == np.arange(len(scores) == 1, max(len(scores), 2))[:, None], chances, out=gradients)
+        if weights is not None:
+            hessians *= weights
     if weights is not None:
         gradients *= weights
-        hessians *= weights
 
 
 def row_losses(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -51,9 +54,11 @@ def row_losses(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(np.where(y >= 0, chances[np.maximum(y, 0), np.arange(len(y))], 0.0), 1e-15))
 
 
-def as_step(grown: Tree, weight: np.ndarray, l2: float, rate: float) -> Tree:
+def as_steps(grown: Tree, l2: float, rate: float, weight_scale: float, unit: float) -> Tree:
     """From sums of gradients and hessians to Newton steps. A node's impurity becomes the gain still to come."""
-    steps = grown.value[:, 0] / np.maximum(grown.weight + l2, _LEAST_HESSIAN)
-    merits = steps * grown.value[:, 0]
+    sums = grown.value[:, 0] * (weight_scale * unit)
+    weight = grown.subtree_sums(np.where(grown.is_leaf, grown.value[:, 1], 0.0)) * weight_scale
+    steps = sums / (grown.weight + l2)
+    merits = steps * sums
     to_come = np.maximum(grown.subtree_sums(merits * grown.is_leaf) - merits, 0.0)
     return replace(grown, weight=weight, impurity=to_come / weight, value=rate * steps[:, None])

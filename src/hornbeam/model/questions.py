@@ -79,6 +79,13 @@ class Questions:
             column, threshold, lower, upper, others, start, self.level_code[levels], self.level_branch[levels]
         )
 
+    def span(self, part: slice) -> Questions:
+        """Some neighbouring questions, not copied."""
+        start = self.level_start[part.start : part.stop + 1]
+        levels = slice(start[0], start[-1])
+        per_question = (a[part] for a in (self.column, self.threshold, self.lower, self.upper, self.others))
+        return Questions(*per_question, start - start[0], self.level_code[levels], self.level_branch[levels])  # type: ignore[call-arg]
+
     def for_kernels(self) -> QuestionArrays:
         return QuestionArrays(
             column=self.column,

@@ -228,7 +228,7 @@ def record_levels(w: Worker, node: Any, levels: Any, gap: int) -> None:
     n_right = 0
     for index in range(n_known):
         n_right += s.best_side[levels[index]]
-    parts_gaps = n_right == 0 or n_right == n_known  # noqa: SIM109
+    parts_gaps = n_right == 0 or n_right == n_known
     is_single = w.rules.categories == ONE_VS_REST and not parts_gaps
     turn = 0 if is_single else s.best_side[levels[0]]
     node.first_level, node.n_levels = ledger.next_level, 0

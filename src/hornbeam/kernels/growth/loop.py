@@ -106,6 +106,7 @@ def _advance(w: Worker) -> bool:
         return False
     if is_root:
         task.node, task.histogram, w.focus.now[0].sibling_histogram = ledger.next_node, take_histogram(w), -1
+        ledger.root = task.node
         ledger.next_node += 1
         ledger.n_nodes = ledger.n_leaves = 1
         if examine(w, False):

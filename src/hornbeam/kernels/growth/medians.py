@@ -55,7 +55,7 @@ def tally_medians(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, flo
         for place in range(len(rows)):
             positions[place] = position = s.order[place]
             places[position] = place
-            numbers[place] = w.targets.numbers[rows[position] * n_outputs + output]
+            numbers[place] = w.targets.numbers[output * w.ranks.n_rows + rows[position]]
         now.centre, loss = _median_of_side(w, f, output, f.total[WEIGHT], -1)
         value[output], f.total[SLOTS] = now.centre, 0.0
         now.loss += loss

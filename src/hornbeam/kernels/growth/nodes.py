@@ -25,7 +25,7 @@ from hornbeam.kernels.growth.partition import (
 from hornbeam.kernels.growth.screening import search_screened
 from hornbeam.kernels.growth.state import FRACTION, MULTIWAY, NO_GAIN, SURROGATE, Focus, Worker
 from hornbeam.kernels.growth.surrogates import keep_surrogates, weigh_sides
-from hornbeam.kernels.growth.tally import tally, tally_by_subtraction
+from hornbeam.kernels.growth.tally import tally, tally_by_subtraction, value_of
 from hornbeam.kernels.growth.team import DEAL, MIMIC, SEARCH, run_job
 from hornbeam.kernels.routing import NO_BRANCH
 from hornbeam.kernels.runtime import inline, step, variants
@@ -148,16 +148,28 @@ def _release_histogram(w: Worker, slot: int) -> None:
         w.scratch.ledger[0].n_free_histograms += 1
 
 
+@inline
+def _take_step(w: Worker, node: int) -> None:
+    """A boosted leaf moves its rows' scores. Its value is their sum of gradients, and their own weight."""
+    boost, rows, value = w.targets.boost, rows_of(w.arena, w.focus), value_of(w, node)
+    change = boost.rate * value[0] / (w.store.nodes[node].weight + w.rules.l2)
+    for position in range(len(rows) if len(boost.scores) else 0):
+        boost.scores[rows[position]] += change
+    weight = 0.0 if len(boost.weights) else len(rows)
+    for position in range(len(rows) if len(boost.weights) else 0):
+        weight += boost.weights[rows[position]]
+    value[1] = weight
+
+
 @step
 def close_as_leaf(w: Worker) -> None:
     """Settle that the node in focus is a leaf."""
-    task, leaf_of_row = w.focus.task[0], w.store.leaf_of_row
+    task = w.focus.task[0]
     blank(w.store.nodes[task.node])
     _release_histogram(w, task.histogram)
     w.scratch.ledger[0].settled_weight += w.store.nodes[task.node].weight
-    rows = rows_of(w.arena, w.focus)
-    for position in range(len(rows) if len(leaf_of_row) else 0):
-        leaf_of_row[rows[position]] = task.node
+    if w.scalar and w.targets.is_newton:
+        _take_step(w, task.node)
 
 
 @inline
@@ -189,7 +201,7 @@ def deal(w: Worker, n_branches: int) -> bool:
         if not _deal_blended(w, n_branches):
             return False
     else:
-        deal_in_two(w.arena, f, w.scratch)
+        deal_in_two(w.arena, f, w.scratch, len(w.arena.listed) > 0 or w.ranks.is_sparse)
     largest = 0
     for branch in range(n_branches):
         largest = max(largest, f.branch_size[branch])

@@ -1,4 +1,4 @@
-"""A node's ranks in one column, and its rows put in their order. Only this file knows how ranks are stored."""
+"""A node's ranks in one column, and its rows put in their order."""
 
 from __future__ import annotations
 

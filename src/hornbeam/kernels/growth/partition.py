@@ -7,8 +7,8 @@ from typing import Any
 from hornbeam.kernels.growth.ordering import gather_keys, list_of, rows_of
 from hornbeam.kernels.growth.state import LEARNED, MULTIWAY, UNPLACED, Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
-from hornbeam.kernels.runtime.lanes import LANES, bits_of, gather, load, packed, store
-from hornbeam.kernels.runtime.machine import count_bits, pick
+from hornbeam.kernels.runtime.lanes import LANES, bits_of, gather, load, packed, running_sum, store, where
+from hornbeam.kernels.runtime.machine import count_bits
 
 
 @step
@@ -57,15 +57,20 @@ def _copy(target: Any, source: Any, size: int) -> None:
 
 
 @step
-def deal_in_two(arena: Arena, f: Focus, s: Scratch) -> None:
-    """Part the rows in place. `branch` then holds each row's new position, complemented on the right."""
+def deal_in_two(arena: Arena, f: Focus, s: Scratch, notes_moves: bool) -> None:
+    """Part the rows in place. `branch` can be left with their new positions, complemented on the right."""
     rows, branches, spill, n_left, n_right = rows_of(arena, f), f.branch, s.spill, 0, 0
-    for position in range(len(rows)):
-        side, row = branches[position], rows[position]
-        rows[n_left] = spill[n_right] = row
-        branches[position] = pick(side == 0, n_left, ~n_right)
-        n_left += 1 - side
-        n_right += side
+    for index in range(0, len(rows), LANES):
+        count = min(len(rows) - index, LANES)
+        some, sides = load(rows, index, count), load(branches, index, count)
+        right = bits_of(sides > 0)
+        store(rows, n_left, count, packed(some, right ^ 255))
+        store(spill, n_right, LANES, packed(some, right))
+        if notes_moves:
+            moves = where(sides > 0, -n_right - running_sum(sides), n_left - 1 + running_sum(1 - sides))
+            store(branches, index, LANES, moves)
+        n_right += count_bits(right)
+        n_left = index + count - n_right
     _copy(rows[n_left:], spill, n_right)
     f.branch_start[0], f.branch_size[0], f.branch_start[1], f.branch_size[1] = 0, n_left, n_left, n_right
     f.now[0].target, f.now[0].n_branches = f.task[0].start, 0

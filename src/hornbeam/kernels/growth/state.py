@@ -51,6 +51,15 @@ class Ranks(Struct):
     value_start: I64
 
 
+class Boost(Struct):
+    """What a boosted tree needs besides its gradients and hessians."""
+
+    noise: F64  # One number: the gain that a split makes by chance.
+    rate: float
+    scores: F64  # Each leaf adds its step to its rows' scores.
+    weights: F64  # The rows' own weights, if they have any.
+
+
 class Targets(Struct):
     n_outputs: int
     numbers: F64
@@ -59,7 +68,7 @@ class Targets(Struct):
     is_weighted: bool
     has_classes: bool
     is_newton: bool  # The numbers are gradients, and the weights hessians.
-    noise: float  # In boosting, the gain that one split makes by chance.
+    boost: Boost
     value_width: int
     xlogx: F64  # x·ln x for whole x, if every sum of weights is whole.
 
@@ -137,7 +146,6 @@ class Store(Struct):
     values: F64
     level_code: I32
     level_branch: I8
-    leaf_of_row: I32  # Filled in if it is not empty.
 
 
 # A node that may yet be split.
@@ -233,6 +241,7 @@ LEDGER = records(
     node_limit="i8",
     next_level="i8",
     level_limit="i8",
+    root="i8",
     n_nodes="i8",
     n_leaves="i8",
     top="i8",

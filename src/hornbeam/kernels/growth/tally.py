@@ -22,6 +22,18 @@ from hornbeam.kernels.growth.state import (
 )
 from hornbeam.kernels.growth.statistics import clear, outputs_of, weight_at
 from hornbeam.kernels.runtime import inline, step, variants
+from hornbeam.kernels.runtime.lanes import (
+    LANES,
+    bits_of,
+    first_lanes,
+    gather,
+    greatest,
+    load,
+    spread,
+    store,
+    total,
+    where,
+)
 
 # Gains are tied if they differ by less than the first figure times the node's loss, plus the second times
 # the size of the terms that they are differences of.
@@ -36,19 +48,30 @@ def value_of(w: Worker, node: int) -> Any:
 
 
 @inline
+def _copy_and_sum(source: Any, rows: Any, factors: Any, target: Any) -> float:
+    """Copy the rows' numbers by position, each times its factor if there are any."""
+    sums = spread(0.0)
+    for index in range(0, len(rows), LANES):
+        count = len(rows) - index
+        numbers = gather(source, load(rows, index, count), count)
+        if len(factors):
+            numbers = numbers * load(factors, index, count)
+        store(target, index, LANES, numbers)
+        sums += numbers
+    return total(sums)
+
+
+@inline
 def _tally_weights(w: Worker, f: Focus, rows: Any) -> None:
-    node = w.store.nodes[f.task[0].node]
+    node, shares = w.store.nodes[f.task[0].node], w.arena.fraction
     node.n_rows = node.weight = len(rows)
-    if w.targets.is_weighted:
-        weights, fraction, total, n_rows = w.targets.weights, w.arena.fraction, 0.0, 0.0
-        start = f.task[0].start
+    if len(shares):
+        shares, n_rows = shares[f.task[0].start :], 0.0
         for position in range(len(rows)):
-            part = fraction[start + position] if len(fraction) else 1.0
-            weight = weights[rows[position]] * part
-            f.weight[position] = weight
-            total += weight
-            n_rows += part
-        node.n_rows, node.weight = n_rows, total
+            n_rows += shares[position]
+        node.n_rows = n_rows
+    if w.targets.is_weighted:
+        node.weight = _copy_and_sum(w.targets.weights, rows, shares, f.weight)
     f.total[COUNT], f.total[WEIGHT] = len(rows), node.weight
 
 
@@ -90,60 +113,78 @@ def _tally_labels(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, flo
     return True, n_outputs * weight
 
 
+@inline
+def _weights_from(w: Worker, f: Focus, index: int, count: int) -> Any:
+    return load(f.weight, index, count) if w.targets.is_weighted else where(first_lanes(count), 1.0, 0.0)
+
+
+@inline
+def _centre(w: Worker, f: Focus, rows: Any, output: int, amounts: Any, value: Any) -> tuple[bool, float]:
+    """Find one target's mean, and write each row's weighted difference from it. Returns (is mixed, loss)."""
+    numbers, now = w.targets.numbers[output * w.ranks.n_rows :], f.now[0]
+    # Sums of differences from a value in the node lose nothing to a large common part.
+    first = numbers[rows[0]]
+    origin = 0.0 if w.targets.has_classes else first
+    shifted = at_origin = spread(0.0)
+    least = most = spread(first)
+    for index in range(0, len(rows), LANES):
+        count = len(rows) - index
+        found = where(first_lanes(count), gather(numbers, load(rows, index, count), LANES), first)
+        store(amounts, index, LANES, found)
+        weights = _weights_from(w, f, index, count)
+        shifted += weights * (found - origin)
+        at_origin += weights * (1.0 - found)
+        least, most = where(found < least, found, least), where(found > most, found, most)
+    mean = origin + total(shifted) / f.total[WEIGHT]
+    if w.targets.has_classes:
+        value[0], value[1] = total(at_origin), total(shifted)
+    else:
+        value[output] = mean
+    sums = losses = spread(0.0)
+    for index in range(0, len(rows), LANES):
+        deviations = load(amounts, index, LANES) - mean
+        weighted = _weights_from(w, f, index, len(rows) - index) * deviations
+        store(amounts, index, LANES, weighted)
+        sums, losses = sums + weighted, losses + weighted * deviations
+    f.total[SLOTS + output], now.centre = total(sums), mean
+    if w.ranks.is_sparse:
+        now.row_gain += max(greatest(most - mean), greatest(mean - least)) ** 2
+    return bits_of(least < most) != 0, total(losses)
+
+
 @step
 def _tally_numbers(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, float]:
-    n_outputs, numbers, amounts, now = outputs_of(w), w.targets.numbers, f.amount, f.now[0]
-    is_poisson, is_mixed, size = not w.scalar and w.rules.criterion == POISSON, False, 0.0
-    now.width, now.row_gain = SLOTS + n_outputs, 0.0
+    n_outputs, now, amounts = outputs_of(w), f.now[0], w.scratch.spill_weight
+    is_mixed, size, now.width, now.row_gain = False, 0.0, SLOTS + n_outputs, 0.0
     for output in range(n_outputs):
-        # Sums of differences from a value in the node lose nothing to a large common part.
-        origin = 0.0 if w.targets.has_classes else numbers[rows[0] * n_outputs + output]
-        shifted, least, most, at_origin = 0.0, math.inf, -math.inf, 0.0
-        for position in range(len(rows)):
-            number, weight = numbers[rows[position] * n_outputs + output], weight_at(w, f, position)
-            amounts[position * n_outputs + output] = number
-            shifted += weight * (number - origin)
-            at_origin += weight * (1.0 - number)
-            least, most = (number if number < least else least), (number if number > most else most)
-        mean = origin + shifted / f.total[WEIGHT]
-        if w.targets.has_classes:
-            value[0], value[1] = at_origin, shifted
-        else:
-            value[output] = mean
-        is_mixed |= least < most
-        centre, loss, total = 0.0 if is_poisson else mean, 0.0, 0.0
+        differs, loss = _centre(w, f, rows, output, amounts, value)
+        magnitude = loss
+        if w.rules.criterion == POISSON:  # Its sums are of the targets themselves.
+            mean, loss, whole = value[output], 0.0, 0.0
+            for position in range(len(rows)):
+                number = w.targets.numbers[output * w.ranks.n_rows + rows[position]]
+                amounts[position] = amount = weight_at(w, f, position) * number
+                whole += amount
+                loss += amount * math.log(number / mean) if number > 0.0 and differs else 0.0
+            f.total[SLOTS + output], now.centre, now.row_gain = whole, 0.0, math.inf
+            magnitude = whole * (1.0 + abs(math.log(mean))) if mean > 0.0 else 0.0
         for position in range(len(rows)):
             cell = position * n_outputs + output
-            deviation = amounts[cell] - centre
-            amounts[cell] = amount = weight_at(w, f, position) * deviation
-            total += amount
-            if not is_poisson:
-                loss += amount * deviation
-            elif deviation > 0.0 and least < most:
-                loss += amount * math.log(deviation / mean)
-            if not w.scalar:
-                f.slot[cell] = output
-        f.total[SLOTS + output], now.centre = total, centre
-        now.loss += max(loss, 0.0)
-        now.row_gain += math.inf if is_poisson else max(most - mean, mean - least) ** 2
-        size += total * (1.0 + abs(math.log(mean))) if is_poisson and mean > 0.0 else loss
+            f.amount[cell], f.slot[cell] = amounts[position], output
+        is_mixed, now.loss, size = is_mixed | differs, now.loss + max(loss, 0.0), size + magnitude
     return is_mixed, size
-
-
-@step
-def _tally_gradients(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, float]:
-    gradients, amounts, total = w.targets.numbers, f.amount, 0.0
-    for position in range(len(rows)):
-        amounts[position] = gradient = gradients[rows[position]]
-        total += gradient
-    f.total[SLOTS] = value[0] = total
-    f.now[0].loss = w.targets.noise * len(rows)
-    return True, 0.0
 
 
 @inline
 def _tally_scalar(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, float]:
-    return _tally_gradients(w, f, rows, value) if w.targets.is_newton else _tally_numbers(w, f, rows, value)
+    now = f.now[0]
+    if w.targets.is_newton:
+        f.total[SLOTS] = value[0] = _copy_and_sum(w.targets.numbers, rows, f.amount[:0], f.amount)
+        now.loss = w.targets.boost.noise[0] * len(rows)
+        return True, 0.0
+    now.width, now.row_gain = SLOTS + 1, 0.0
+    is_mixed, now.loss = _centre(w, f, rows, 0, f.amount, value)
+    return is_mixed, now.loss
 
 
 @inline
@@ -193,9 +234,9 @@ def tally(w: Worker, f: Focus) -> bool:
 @inline
 def tally_by_subtraction(w: Worker, f: Focus, parent: int, sibling: int) -> None:
     """Sum up a boosted node without reading its rows."""
-    nodes, values, task = w.store.nodes, w.store.values, f.task[0]
+    nodes, task = w.store.nodes, f.task[0]
     nodes[task.node].n_rows = f.total[COUNT] = task.size
     nodes[task.node].weight = f.total[WEIGHT] = nodes[parent].weight - nodes[sibling].weight
-    nodes[task.node].loss = f.now[0].loss = w.targets.noise * task.size
-    values[task.node] = f.total[SLOTS] = values[parent] - values[sibling]
+    nodes[task.node].loss = f.now[0].loss = w.targets.boost.noise[0] * task.size
+    value_of(w, task.node)[0] = f.total[SLOTS] = value_of(w, parent)[0] - value_of(w, sibling)[0]
     set_tolerance(w, f, 0.0)

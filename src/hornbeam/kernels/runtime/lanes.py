@@ -231,10 +231,11 @@ def running_sum(typing: Any, values: Any) -> _Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[0]
         for shift in (1, 2, 4):
-            sums = builder.fadd(sums, _shuffled(builder, sums, [LANES] * shift + [*range(LANES - shift)]))
+            earlier = _shuffled(builder, sums, [LANES] * shift + [*range(LANES - shift)])
+            sums = _arithmetic("add")(builder, values is _FLOATS, sums, earlier)
         return sums
 
-    return _FLOATS(_FLOATS), generate
+    return values(values), generate
 
 
 @intrinsic

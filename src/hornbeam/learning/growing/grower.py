@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam.kernels import ranking, routing
+from hornbeam.kernels import ranking
 from hornbeam.kernels.growth import loop, state, team
 from hornbeam.learning.growing.harvest import harvest
 from hornbeam.learning.growing.memory import CACHED_CELLS, Memory
@@ -24,6 +24,7 @@ _CELLS_PER_CALL = 4_000_000
 _CELLS_TO_WATCH = 20_000_000
 _UNLIMITED = 1 << 60
 _ROUNDING = 1 - 1e-12
+_NO_BOOST = state.Boost(noise=NO_FLOATS, rate=0.0, scores=NO_FLOATS, weights=NO_FLOATS)
 _NO_DIRECTION = np.empty(0, np.int8)
 
 
@@ -114,8 +115,6 @@ class Grower:
         self._n_cells = ranks.n_rows * ranks.n_columns if ranked.entries is None else len(ranked.entries[0])
         self._n_threads = max(1, min(n_threads, self._n_cells // _CELLS_PER_THREAD))
         self.memory = Memory(ranked, objective, growth, self._n_threads, last_use)
-        self.source = np.empty(0, np.int32)
-        """Where in the store each node of the last tree is."""
 
     def _fill_arena(self, rows: np.ndarray | None) -> tuple[int, int]:
         """Returns the numbers of rows and of sparse entries."""
@@ -151,17 +150,16 @@ class Grower:
         if memory.blends:
             memory.arena.fraction[:size] = start.shares
         least, most = start.least / self.objective.value_scale, start.most / self.objective.value_scale
-        memory.team.control[:] = 0
         memory.team.control[team.OPEN] = 1
         for scratch in memory.scratches:
-            scratch.ledger.view(np.int64)[:] = 0
+            scratch.ledger["n_nodes"] = scratch.ledger["settled_weight"] = 0
         ledger, root = memory.scratches[0].ledger[0], memory.scratches[0].tasks
-        ledger["n_tasks"], ledger["top"] = 1, size
+        ledger["n_tasks"], ledger["n_leaves"], ledger["top"] = 1, 0, size
         if n_kept := len(memory.team.free_histograms):
             ledger["n_free_histograms"], memory.team.free_histograms[:] = n_kept, np.arange(n_kept)[::-1]
         root[0] = (-1, 0, size, 0, n_entries, 0, seed, -1, 0, 0.0, least, most, 0.0)
 
-    def _targets(self, sample: Sample, noise: float) -> state.Targets:
+    def _targets(self, sample: Sample) -> state.Targets:
         objective, weights = self.objective, sample.weights
         if weights is None and self.memory.blends:
             weights = np.ones(self.ranked.ranks.n_rows)
@@ -174,13 +172,13 @@ class Grower:
             is_weighted=weights is not None,
             has_classes=objective.has_classes,
             is_newton=objective.is_newton,
-            noise=noise,
+            boost=objective.boost or _NO_BOOST,
             value_width=objective.width,
             xlogx=sample.xlogx_table() if needs_table else NO_FLOATS,
         )
 
-    def workers(self, sample: Sample, noise: float = 0.0) -> list[state.Worker]:
-        memory, targets = self.memory, self._targets(sample, noise)
+    def workers(self, sample: Sample) -> list[state.Worker]:
+        memory, targets = self.memory, self._targets(sample)
         rules = _rules(self.ranked, self.objective, self.growth, sample, memory.most_levels)
         shared = {
             "ranks": self.ranked.ranks,
@@ -215,37 +213,28 @@ class Grower:
             if not helper.cancel():
                 helper.result()
 
-    def grow(self, sample: Sample, seed: int = 0, noise: float = 0.0, start: Start = _AT_ROOT) -> Tree:
-        memory = self.memory
+    def grow_in_store(
+        self, workers: list[state.Worker], sample: Sample, seed: int, start: Start = _AT_ROOT
+    ) -> tuple[int, int]:
+        """Returns the root's place in the store, and the number of nodes."""
+        memory, control = self.memory, self.memory.team.control
         self._plant(sample, seed, start)
-        while memory.team.control[team.OPEN]:
-            self._run(self.workers(sample, noise), sample.total)
-            if memory.team.control[team.HALT]:
+        while control[team.OPEN]:
+            self._run(workers, sample.total)
+            if control[team.HALT]:
                 memory.make_room()
-                memory.team.control[team.HALT] = 0
+                control[team.HALT], workers = 0, self.workers(sample)
         progress.report("Growing the tree", 1, 1)
-        store, n_nodes = memory.store, sum(int(scratch.ledger["n_nodes"][0]) for scratch in memory.scratches)
+        ledgers = [scratch.ledger[0] for scratch in memory.scratches]
+        return int(ledgers[0]["root"]), sum(int(ledger["n_nodes"]) for ledger in ledgers)
+
+    def grow(self, sample: Sample, seed: int = 0, start: Start = _AT_ROOT) -> Tree:
+        self.memory.empty_store()
+        root, n_nodes = self.grow_in_store(self.workers(sample), sample, seed, start)
+        store = self.memory.store
         if self._last_use:  # The ranks go before the tree comes, which lowers the peak of memory.
-            del memory, self.memory
+            del self.memory
             self.ranked.release()
-        tree, self.source = harvest(self.ranked, self.objective, self.growth, store, n_nodes, sample.scale)
-        return tree
-
-    def sum_by_leaf(self, values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-        """For each node of the last boosted tree, the sum over the `rows` that ended there."""
-        chosen, store = slice(None) if rows is None else rows, self.memory.store
-        return np.bincount(store.leaf_of_row[chosen], values[chosen], self.source.max() + 1)[self.source]
-
-    def add_by_leaf(self, values: np.ndarray, totals: np.ndarray) -> None:
-        """Add to each row's total the value of its leaf in the last boosted tree, without routing it again."""
-        by_source = np.empty(self.source.max() + 1)
-        by_source[self.source] = values
-        into = routing.Sum(
-            values=by_source,
-            width=1,
-            totals=totals,
-            totals_width=1,
-            offset=0,
-            stops=self.memory.store.leaf_of_row,
+        return harvest(
+            self.ranked, self.objective, self.growth, store, root, n_nodes, sample.scale, self._n_threads
         )
-        routing.add_values(into)

@@ -13,26 +13,15 @@ from hornbeam.learning.growing.ranked import Ranked
 from hornbeam.learning.growing.settings import Growth
 from hornbeam.model.questions import Questions, run_starts
 from hornbeam.model.tree import Tree
+from hornbeam.system import threads
 
-
-def _ranges(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    start = run_starts(lengths)
-    return start, np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
+_CUTS_PER_THREAD = 10_000
 
 
 def thresholds_between(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     cuts = kernels.Gaps(lower=lower, upper=upper, threshold=np.empty(len(lower)))
     kernels.midpoints(cuts)
     return cuts.threshold
-
-
-def _cuts(ranked: Ranked, low: np.ndarray, high: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, ...]:
-    if ranked.bin_rows is not None:
-        is_last, first_row, last_row = low + 1 >= ranked.ranks.n_values[column], *ranked.bin_rows
-        low, high = last_row[column, low], np.where(is_last, -1, first_row[column, low + ~is_last])
-    lower, upper = ranked.table.cells(low, column), ranked.table.cells(np.maximum(high, 0), column)
-    upper[high < 0] = np.nan
-    return cuts_between(ranked, column, lower, upper)
 
 
 def cuts_between(
@@ -47,39 +36,52 @@ def cuts_between(
     return threshold, lower, upper
 
 
-def _questions(
-    ranked: Ranked,
-    growth: Growth,
-    store: state.Store,
-    source: np.ndarray,
-    column: np.ndarray,
-    others: np.ndarray,
-) -> Questions:
-    nodes, is_category = store.nodes, ranked.ranks.is_category
-    asking = np.flatnonzero(column >= 0)
-    level_start, codes, branches = (
-        np.zeros(len(source) + 1, np.int64),
-        np.empty(0, np.int32),
-        np.empty(0, np.int32),
+def _cuts(ranked: Ranked, column: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
+    if ranked.bin_rows is not None:
+        is_last, first_row, last_row = low + 1 >= ranked.ranks.n_values[column], *ranked.bin_rows
+        low, high = last_row[column, low], np.where(is_last, -1, first_row[column, low + ~is_last])
+    lower, upper = ranked.table.cells(low, column), ranked.table.cells(np.maximum(high, 0), column)
+    upper[high < 0] = np.nan
+    return cuts_between(ranked, column, lower, upper)
+
+
+def _room_for(n_questions: int, n_levels: int) -> kernels.Asked:
+    return kernels.Asked(
+        counts=np.zeros(2, np.int64),
+        column=np.empty(n_questions, np.int32),
+        others=np.empty(n_questions, np.int32),
+        level_start=np.zeros(n_questions + 1, np.int64),
+        level_code=np.empty(n_levels, np.int32),
+        level_branch=np.empty(n_levels, np.int32),
+        cuts=np.empty((4, n_questions), np.int64),
     )
-    if is_category.any():
-        by_level = is_category[column[asking]] > 0
-        grouping, asking, n_levels = asking[by_level], asking[~by_level], np.zeros(len(source), np.int64)
-        if growth.categories == state.MULTIWAY:
-            n_levels[grouping] = ranked.ranks.n_values[column[grouping]]
-            level_start, levels = _ranges(np.zeros_like(n_levels), n_levels)
-            codes = branches = levels.astype(np.int32)
-        else:
-            n_levels[grouping] = nodes["n_levels"][source[grouping]]
-            _, levels = _ranges(nodes["first_level"][source[grouping]], n_levels[grouping])
-            level_start, codes = run_starts(n_levels), store.level_code[levels]
-            branches = store.level_branch[levels].astype(np.int32)
-    threshold, lower, upper = np.full((3, len(source)), np.nan)
-    asked = source[asking]
-    threshold[asking], lower[asking], upper[asking] = _cuts(
-        ranked, nodes["low"][asked], nodes["high"][asked], column[asking]
+
+
+_NO_SURROGATES = _room_for(0, 0)
+
+
+def _questions(ranked: Ranked, growth: Growth, asked: kernels.Asked, n_threads: int) -> Questions:
+    n_questions, n_cuts = asked.counts.tolist()
+    column, level_start = asked.column[:n_questions], asked.level_start[: n_questions + 1]
+    codes, branches = asked.level_code[: level_start[-1]].copy(), asked.level_branch[: level_start[-1]].copy()
+    if growth.categories == state.MULTIWAY:
+        n_levels = np.append(ranked.ranks.n_values * ranked.ranks.is_category, 0)[column]
+        level_start = run_starts(n_levels)
+        codes = branches = (np.arange(level_start[-1]) - np.repeat(level_start[:-1], n_levels)).astype(
+            np.int32
+        )
+    threshold, lower, upper = np.full((3, n_questions), np.nan)
+
+    def fill(part: slice) -> None:
+        asking, *cuts = asked.cuts[:, part]
+        threshold[asking], lower[asking], upper[asking] = _cuts(ranked, *cuts)
+
+    threads.parallel_map(
+        fill, threads.spans(n_cuts, max(_CUTS_PER_THREAD, -(-n_cuts // n_threads))), n_threads
     )
-    return Questions(column, threshold, lower, upper, others, level_start, codes, branches)
+    return Questions(
+        column, threshold, lower, upper, asked.others[:n_questions], level_start, codes, branches
+    )
 
 
 def harvest(
@@ -87,40 +89,40 @@ def harvest(
     objective: Objective,
     growth: Growth,
     store: state.Store,
+    root: int,
     n_nodes: int,
     weight_scale: float,
-) -> tuple[Tree, np.ndarray]:
-    """The tree, and where in the store each of its nodes is."""
+    n_threads: int = 1,
+) -> Tree:
+    n_surrogates = n_nodes // 2 * state.MOST_SURROGATES * (growth.gaps == state.SURROGATE)
     made = kernels.Harvest(
-        source=np.empty(n_nodes, np.int32),
+        is_category=ranked.ranks.is_category,
         pending=np.empty(n_nodes, np.int32),
         n_children=np.empty(n_nodes, np.int32),
-        column=np.empty(n_nodes, np.int32),
-        others=np.empty(n_nodes, np.int32),
+        questions=_room_for(n_nodes, len(store.level_code)),
         gap_branch=np.empty(n_nodes, np.int32),
         saw_gaps=np.empty(n_nodes, np.uint8),
         n_rows=np.empty(n_nodes),
         weight=np.empty(n_nodes),
         impurity=np.empty(n_nodes),
         value=np.empty((n_nodes, objective.width)),
+        surrogates=_room_for(n_surrogates, len(store.level_code)) if n_surrogates else _NO_SURROGATES,
+        surrogate_node=np.empty(n_surrogates, np.int32),
+        agreement=np.empty(n_surrogates),
         weight_scale=weight_scale,
         impurity_scale=objective.impurity_scale,
         value_scale=weight_scale if objective.has_classes else objective.value_scale,
     )
-    kernels.harvest(store, made)
+    kernels.harvest(store, root, made)
     surrogates: dict[str, Any] = {}
-    if growth.gaps == state.SURROGATE:
-        nodes = store.nodes
-        counts = nodes["n_surrogates"][made.source]
-        _, source = _ranges(nodes["first_surrogate"][made.source], counts)
-        column, others = nodes["column"][source], nodes["others"][source].astype(np.int32)
+    if n_surrogates := made.surrogates.counts[0]:
         surrogates = {
-            "surrogates": _questions(ranked, growth, store, source, column, others),
-            "surrogate_node": np.repeat(np.arange(n_nodes, dtype=np.int32), counts),
-            "agreement": np.minimum(nodes["weight"][source], 1.0),
+            "surrogates": _questions(ranked, growth, made.surrogates, n_threads),
+            "surrogate_node": made.surrogate_node[:n_surrogates],
+            "agreement": made.agreement[:n_surrogates],
         }
-    questions = _questions(ranked, growth, store, made.source, made.column, made.others)
+    questions = _questions(ranked, growth, made.questions, n_threads)
     statistics = (made.n_rows, made.weight, made.impurity, made.value)
     return Tree(
         made.n_children, questions, made.gap_branch, made.saw_gaps.view(bool), *statistics, **surrogates
-    ), made.source
+    )

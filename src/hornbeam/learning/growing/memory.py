@@ -84,7 +84,6 @@ class Memory:
             values=np.empty(n_nodes * width),
             level_code=np.empty(n_levels, np.int32),
             level_branch=np.empty(n_levels, np.int8),
-            leaf_of_row=np.empty(self._ranked.ranks.n_rows * self._objective.is_newton, np.int32),
         )
 
     def _n_branches(self) -> int:
@@ -103,10 +102,10 @@ class Memory:
             board=np.zeros(team.CONTROL_SIZE, np.int64),
             offer=np.empty(1, state.TASK),
             total=np.zeros(self._width + 16),
-            weight=np.empty(n_rows),
-            amount=np.empty(0 if worker.one_label else n_cells),
+            weight=np.empty(n_rows + LANES),
+            amount=np.empty(0 if worker.one_label else n_cells + LANES),
             slot=np.empty(n_cells if worker.median or not worker.scalar else 0, np.int32),
-            branch=np.empty(n_rows, np.int32),
+            branch=np.empty(n_rows + LANES, np.int32),
             candidates=np.arange(n_columns + 1, dtype=np.int32),
             run_start=np.empty((n_columns + 1) * self._ranked.ranks.is_sparse, np.int64),
             results=np.empty(n_columns, state.RESULT),
@@ -147,7 +146,7 @@ class Memory:
             sorted_keys=np.empty(n_rows, np.uint32),
             spill=np.empty(capacity + 64, np.uint32),
             spill_keys=np.empty(max(n_rows, n_levels), np.uint32),
-            spill_weight=np.empty(capacity * (self._growth.gaps != state.LEARNED)),
+            spill_weight=np.empty(capacity + LANES),
             digits=np.empty(1 << DIGIT_BITS, np.uint32),
             cursor=np.empty(self._n_branches() + 2 * GROUP + 16, np.int64),
             histogram=aligned_zeros(n_cells),
@@ -184,6 +183,11 @@ class Memory:
             keeps_every_column=n_kept > 0 and not ranks.is_wide.any(),
         )
 
+    def empty_store(self) -> None:
+        self.team.control[:] = 0
+        for scratch in self.scratches:
+            scratch.ledger.view(np.int64)[:] = 0
+
     def make_room(self) -> None:
         """Enlarge whatever has run short."""
         store, arena, control, width = self.store, self.arena, self.team.control, self._objective.width
@@ -198,7 +202,7 @@ class Memory:
             store = store.replace(
                 **{n: _enlarged(getattr(store, n), 2 * control[team.NEXT_LEVEL]) for n in names}
             )
-        self.store = store
+        self.store = store.replace()  # A new struct marks the workers that hold the old one as stale.
         wanted = int(self.scratches[0].ledger["wanted_positions"][0])
         if wanted > arena.capacity:
             limits.TREE_NUMBERS.check(2 * wanted, "The table, with its gaps shared among branches,")

@@ -27,13 +27,19 @@ class Objective:
     n_outputs: int
     width: int
     numbers: np.ndarray
+    """(outputs, rows)."""
     labels: np.ndarray
     has_classes: bool = False
-    is_newton: bool = False
+    boost: state.Boost | None = None
+    """Given if the numbers are gradients."""
     n_declared_classes: int = 1
     value_scale: float = 1.0
     impurity_scale: float = 1.0
     """From the grower's loss per unit of weight to the impurity that users know."""
+
+    @property
+    def is_newton(self) -> bool:
+        return self.boost is not None
 
     @classmethod
     def of(cls, targets: tuple[Target, ...], y: np.ndarray, criterion: str) -> Objective:
@@ -65,8 +71,9 @@ class Objective:
         elif code == state.SQUARES and n_outputs == 1:
             worker = state.SumWorker
         impurity_scale = scale * (scale if code == state.SQUARES else 1.0) / n_outputs
+        numbers = np.divide(y.T, scale, order="C")
         return cls(
-            worker, n_outputs, n_outputs, y / scale, labels, value_scale=scale, impurity_scale=impurity_scale
+            worker, n_outputs, n_outputs, numbers, labels, value_scale=scale, impurity_scale=impurity_scale
         )
 
 

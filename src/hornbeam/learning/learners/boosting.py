@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import queue
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hornbeam.kernels import routing
-from hornbeam.kernels.growth import state
 from hornbeam.learning import newton
-from hornbeam.learning.growing.grower import Grower
-from hornbeam.learning.growing.objective import NO_INTEGERS, Objective, power_of_two_above
+from hornbeam.learning.booster import Booster
 from hornbeam.learning.growing.ranked import bin_table
 from hornbeam.learning.growing.settings import Growth
 from hornbeam.learning.learners.base import Extras, Learner, many_levels
@@ -23,92 +19,9 @@ from hornbeam.learning.rows import Rows, RowsInMemory
 from hornbeam.model.descent import Batch
 from hornbeam.model.model import Model
 from hornbeam.model.tree import Tree
-from hornbeam.system import progress, threads
+from hornbeam.system import progress
 
 _LEAST_LEAF_HESSIAN = 1e-3
-_CELLS_PER_CHUNK = 1 << 15
-
-
-class _Booster:
-    """The scores of the training rows, and the growers that improve them."""
-
-    def __init__(self, learner: Boosting, rows: RowsInMemory, baseline: np.ndarray) -> None:
-        self._learner, self._rows, self._growth = learner, rows, learner.growth(rows)
-        n_rows, n_scores, sample = rows.table.n_rows, len(baseline), rows.sample
-        self._y, self._scale = rows.y[:, 0], 1.0
-        self.scores = np.repeat(baseline[:, None], n_rows, axis=1)
-        if not learner.classifies:  # Scores are kept as scaled distances from the mean.
-            self._scale = power_of_two_above(np.abs(self._y - baseline[0]).max())
-            self._y, self.scores[:] = (self._y - baseline[0]) / self._scale, 0.0
-        self._gradients, self._hessians = np.empty((2, n_scores, n_rows))
-        self._has_hessians = learner.classifies or sample.weights is not None
-        ranked = (
-            rows.ranked()
-            if learner.max_bins is None
-            else bin_table(rows.table, learner.max_bins, rows.n_threads, sample.weights)
-        )
-        objective = Objective(state.SumWorker, 1, 1, self._gradients[0], NO_INTEGERS, is_newton=True)
-        self._objective = replace(objective, impurity_scale=self._scale * self._scale)
-        self._cells = (
-            None if sample.rows is None and learner.subsample == 1 else routing.cells_of(rows.matrix)
-        )
-        self._growers: queue.SimpleQueue[Grower] = queue.SimpleQueue()
-        for _ in range(min(rows.n_threads, n_scores)):
-            self._growers.put(Grower(ranked, self._objective, self._growth, rows.n_threads // n_scores))
-        self._chunks = threads.spans(n_rows, max(_CELLS_PER_CHUNK // n_scores, 1024))
-
-    def _derive(self, chunk: slice) -> np.ndarray:
-        """Returns the sums of squared gradients and of hessians."""
-        weights, gradients, hessians = (
-            self._rows.sample.weights,
-            self._gradients[:, chunk],
-            self._hessians[:, chunk],
-        )
-        newton.derivatives(
-            self.scores[:, chunk],
-            self._y[chunk],
-            None if weights is None else weights[chunk],
-            gradients,
-            hessians,
-        )
-        return np.array([np.einsum("kr,kr->k", gradients, gradients), hessians.sum(axis=1)])
-
-    def _grow(
-        self, score: int, chosen: np.ndarray | None, seed: int, squares: float, curvature: float
-    ) -> Tree:
-        rows, grower = self._rows, self._growers.get()
-        weights = self._hessians[score] if self._has_hessians else None
-        sample = rows.sample._replace(rows=chosen, weights=weights, total=curvature)
-        try:
-            grower.objective = replace(self._objective, numbers=self._gradients[score])
-            grown = grower.grow(sample, seed, noise=squares / curvature)
-            grown = replace(grown, value=grown.value * (sample.scale * self._scale))
-            weight = grown.n_rows * sample.scale
-            if rows.sample.weights is not None:
-                weight = grown.subtree_sums(grower.sum_by_leaf(rows.all_weights, chosen))
-            tree = newton.as_step(grown, weight, self._growth.l2, self._learner.learning_rate)
-            if self._cells is None:
-                grower.add_by_leaf(tree.value[:, 0] / self._scale, self.scores[score])
-            else:
-                everyone = Batch(self._cells, slice(0, rows.table.n_rows))
-                everyone.add_answers(tree, tree.value / self._scale, self.scores[score][:, None])
-            return tree
-        finally:
-            self._growers.put(grower)
-
-    def add_round(self, seed: int) -> list[Tree]:
-        rows, subsample = self._rows, self._learner.subsample
-        n_threads = rows.n_threads if len(self._chunks) > 3 else 1
-        squares, curvatures = np.sum(threads.parallel_map(self._derive, self._chunks, n_threads), axis=0)
-        chosen = rows.sample.rows
-        if subsample < 1:
-            is_drawn = np.random.default_rng(seed).random(len(rows.used)) < subsample
-            chosen = rows.used[is_drawn] if is_drawn.any() else chosen
-        return threads.parallel_map(
-            lambda score: self._grow(score, chosen, seed + score, squares[score], curvatures[score]),
-            range(len(self.scores)),
-            rows.n_threads,
-        )
 
 
 class _Watch:
@@ -183,23 +96,27 @@ class Boosting(Learner):
             baseline = newton.baseline_of(np.bincount(rows.y[:, 0], rows.weights, rows.schema.width))
         else:
             baseline = np.array([np.average(rows.y[:, 0], weights=rows.sample.weights)])
-        booster, trees = _Booster(self, rows, baseline), []
+        if self.max_bins is None:
+            ranked = rows.ranked()
+        else:
+            ranked = bin_table(rows.table, self.max_bins, rows.n_threads, rows.sample.weights)
+        booster = Booster(rows, ranked, self.growth(rows), baseline, self.learning_rate, self.subsample)
         watch = _Watch(validation, baseline) if isinstance(validation, RowsInMemory) else None
         for done, round_seed in enumerate(
             np.random.default_rng(seed).integers(2**53, size=self.n_estimators).tolist()
         ):
             progress.report("Boosting", done, self.n_estimators)
             with progress.listening(None):
-                trees += (added := booster.add_round(round_seed))
+                booster.add_round(round_seed)
             if watch is not None:
-                watch.add(added)
+                watch.add(booster.trees()[-len(baseline) :])
                 if watch.has_stalled(
                     self.n_iter_no_change or 1, self.tol * (1.0 if self.classifies else watch.losses[0])
                 ):
                     break
         progress.report("Boosting", 1, 1)
         notes = {} if watch is None else {"validation_loss": watch.losses}
-        return self.model_of(rows, trees, "squared_error", baseline=baseline, notes=notes)
+        return self.model_of(rows, booster.trees(), "squared_error", baseline=baseline, notes=notes)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -26,7 +26,7 @@ _ROWS_PER_BLOCK = 1 << 16
 
 
 def bootstrap(seed: int, n_rows: int, n_draws: int, wanted: slice) -> np.ndarray:
-    """How often each of the wanted rows is drawn. Blocks draw apart, so part of a table costs only its part."""
+    """How often each of the wanted rows is drawn. Blocks draw apart, so a part costs only its size."""
     blocks = threads.spans(n_rows, _ROWS_PER_BLOCK)
     shares = [(block.stop - block.start) / n_rows for block in blocks]
     draws = np.random.default_rng(seed).multinomial(n_draws, shares) if len(blocks) > 1 else [n_draws]
