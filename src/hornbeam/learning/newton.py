@@ -55,7 +55,7 @@ def row_losses(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def as_steps(grown: Tree, l2: float, rate: float, weight_scale: float, unit: float) -> Tree:
-    """From sums of gradients and hessians to Newton steps. A node's impurity becomes the gain still to come."""
+    """From sums of gradients and hessians to Newton steps. Impurity becomes the gain still to come."""
     sums = grown.value[:, 0] * (weight_scale * unit)
     weight = grown.subtree_sums(np.where(grown.is_leaf, grown.value[:, 1], 0.0)) * weight_scale
     steps = sums / (grown.weight + l2)
