@@ -4,6 +4,7 @@ python benchmarks/command_line.py [--rows 1000 1000000] [--repeats 5]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,14 @@ def write_table(path: Path, n_rows: int) -> Path:
     return path
 
 
+def warm_up(bytecode: Path, table: Path) -> None:
+    """Compile the kernels, and both sides' bytecode: without it, imports are several times slower."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(bytecode)
+    fits = [[*HORNBEAM, "fit", path] for path in (EXAMPLE, table)]
+    seconds(*fits, [sys.executable, "-c", SCRIPT, EXAMPLE], repeats=1)
+
+
 def compare(name: str, path: Path, model: Path, repeats: int) -> None:
     fit = [*HORNBEAM, "fit", path, "-o", model]
     script = [sys.executable, "-c", SCRIPT, path]
@@ -55,15 +64,13 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    (helping,) = seconds([*HORNBEAM, "--help"], repeats=arguments.repeats)
-    print(f"--help: {helping:.2f} s\n")
-    print("| Table | hornbeam fit (s) | with --no-score (s) | pandas + scikit-learn (s) | Speed-up |")
-    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         model, table = Path(name, "model.json"), Path(name, "table.csv")
-        seconds(
-            [*HORNBEAM, "fit", EXAMPLE], [*HORNBEAM, "fit", write_table(table, 30_000)], repeats=1
-        )  # Compile.
+        warm_up(Path(name, "bytecode"), write_table(table, 30_000))
+        (helping,) = seconds([*HORNBEAM, "--help"], repeats=arguments.repeats)
+        print(f"--help: {helping:.2f} s\n")
+        print("| Table | hornbeam fit (s) | with --no-score (s) | pandas + scikit-learn (s) | Speed-up |")
+        print("|---|---|---|---|---|")
         compare("credit-g", EXAMPLE, model, arguments.repeats)
         for n_rows in arguments.rows:
             repeats = arguments.repeats if n_rows <= MOST_ROWS_TO_REPEAT else 1
