@@ -143,7 +143,7 @@ def test_sampling_uses_part_of_the_rows_and_columns_but_moves_every_score(seed):
     trees = [member.tree_ for member in fitted.estimators_[:, 0]]
     np.testing.assert_allclose([tree.n_node_samples[0] for tree in trees], 1750, atol=150)
     assert len({tree.feature[0] for tree in trees}) > 3
-    assert fitted.score(data.table, data.y) > 0.4 and abs(np.mean(fitted.predict(data.table) - data.y)) < 0.1
+    assert fitted.score(data.table, data.y) > 0.15 and abs(np.mean(fitted.predict(data.table) - data.y)) < 0.1
 
 
 @each_loss

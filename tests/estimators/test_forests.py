@@ -115,7 +115,9 @@ def test_rows_of_weight_zero_are_absent_from_the_out_of_bag_score(seed, name):
 def test_too_few_trees_for_out_of_bag_scores_warn(seed, name):
     data = table_for(seed, name, n_outputs=2, n_classes=3)
     with pytest.warns(UserWarning, match="Raise n_estimators"):
-        assert np.isfinite(quick(name, n_estimators=2, oob_score=True).fit(data.table, data.y).oob_score_)
+        forest = quick(name, n_estimators=2, oob_score=True).fit(data.table, data.y)
+    assert np.isfinite(forest.oob_score_)
+    assert "Regressor" in name or forest.oob_decision_function_.shape == (340, 3, 2)
 
 
 @each_forest
@@ -128,6 +130,8 @@ def test_a_warm_start_gives_the_forest_grown_at_once(seed, name):
     np.testing.assert_array_equal(
         answers_of(forest, data.table), answers_of(quick(name).fit(data.table, data.y), data.table)
     )
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        forest.fit(data.table, data.y)
     with pytest.raises(ValueError, match="n_estimators=3"):
         forest.set_params(n_estimators=3).fit(data.table, data.y)
 

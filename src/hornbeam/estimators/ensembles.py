@@ -14,7 +14,7 @@ from sklearn import metrics
 from hornbeam.estimators.base import Classifier, Regressor
 from hornbeam.estimators.describing import with_parameters
 from hornbeam.estimators.one_tree import OneTreeMethods
-from hornbeam.estimators.tree_arrays import TreeArrays
+from hornbeam.estimators.tree_arrays import TreeArrays, by_output
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from hornbeam.learning.learners import boosting, forest
 from hornbeam.model.descent import Batch
@@ -43,9 +43,11 @@ class _Forest(_Ensemble):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. X is an array, a sparse matrix or a table, which may hold text and gaps."""
-        model = self._learn(
-            X, y, sample_weight, earlier=getattr(self, "model_", None) if self.warm_start else None
-        )
+        earlier = getattr(self, "model_", None) if self.warm_start else None
+        model = self._learn(X, y, sample_weight, earlier=earlier)
+        if earlier is not None and len(earlier.trees) == len(model.trees):
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, UserWarning, stacklevel=2)
         if not self.oob_score:
             return self._adopt(model)
         estimates, score = self._out_of_bag(model, X, y, sample_weight)
@@ -72,7 +74,9 @@ class _Forest(_Ensemble):
             score = float((truth == predicted).all(axis=1).mean())  # The metric takes only two classes.
         else:
             score = float(metric(truth.reshape(predicted.shape), predicted)) if len(scored) else np.nan
-        return estimates if schema.is_classification else model.predictions(estimates), score
+        if not schema.is_classification:
+            return model.predictions(estimates), score
+        return estimates if len(schema.targets) == 1 else by_output(schema, estimates).swapaxes(1, 2), score
 
     @property
     def oob_score_(self) -> float:

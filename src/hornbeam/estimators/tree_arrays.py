@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam.data.conforming import conform_vector
+from hornbeam.data.schema import Schema
 from hornbeam.data.table import Dense
 from hornbeam.data.vectors import to_vector
 from hornbeam.kernels.routing import BLEND
@@ -18,6 +19,14 @@ from hornbeam.model.splits import Grouping, split_at
 
 LEAF = -1
 UNDEFINED = -2
+
+
+def by_output(schema: Schema, answers: np.ndarray) -> np.ndarray:
+    """Answers that have their targets side by side, as (answers, targets, classes) padded with zeros."""
+    padded = np.zeros((len(answers), len(schema.targets), max(target.width for target in schema.targets)))
+    for output, part in enumerate(schema.target_slices):
+        padded[:, output, : part.stop - part.start] = answers[:, part]
+    return padded
 
 
 class TreeArrays:
@@ -105,13 +114,7 @@ class TreeArrays:
     @cached_property
     def value(self) -> np.ndarray:
         """(nodes, outputs, classes): class fractions, or predicted values."""
-        return self._by_output(self._model.answers[0])
-
-    def _by_output(self, answers: np.ndarray) -> np.ndarray:
-        padded = np.zeros((len(answers), self.n_outputs, self.max_n_classes))
-        for output, part in enumerate(self._model.schema.target_slices):
-            padded[:, output, : part.stop - part.start] = answers[:, part]
-        return padded
+        return by_output(self._model.schema, self._model.answers[0])
 
     @cached_property
     def impurity(self) -> np.ndarray:
@@ -129,7 +132,7 @@ class TreeArrays:
         return self._model.leaves(X)[:, 0]
 
     def predict(self, X: Any) -> np.ndarray:
-        answers = self._by_output(self._model.estimates(X))
+        answers = by_output(self._model.schema, self._model.estimates(X))
         return answers[:, 0] if self.n_outputs == 1 else answers
 
     def decision_path(self, X: Any) -> Any:
