@@ -111,6 +111,7 @@ def test_validation_and_test_files(command):
         ([0, 1], "", "classify"),
         ([1, 2, 3], "", "classify"),
         ([1, 2, 3], "--task regress", "regress"),
+        ([1, 2, 3], "--criterion poisson", "regress"),
         ([0.5, 1.5], "", "regress"),
         ([0.5, 1.5], "--task classify", "classify"),
         (range(15), "", "regress"),
@@ -139,6 +140,11 @@ def test_a_class_of_one_row_is_absent_from_some_folds(command, write, algorithm)
     (score,) = command(f"fit d.csv --json -a {algorithm}").json["scores"]
     assert score["rows"] == 13 and score["confusion"]["counts"][2][2] == 0
     assert score["model"]["brier"] is not None
+
+
+def test_rows_of_no_weight_are_counted(command, write):
+    write("d.csv", x=[1.5, 2.5, 3.5], w=[1, 0, 1], y="aab")
+    assert "1 row of d.csv with a weight of 0" in command("fit d.csv --weights w").err
 
 
 def test_a_single_leaf_says_why(command, write):

@@ -73,6 +73,19 @@ def test_a_file_with_no_rows_gives_a_header(command, write, weather):
     assert command("predict weather.json new.csv --carry Day").out == "Day,prediction\n"
 
 
+def test_a_file_with_no_header_and_an_empty_column_is_read_again(command, folder):
+    (folder / "d.csv").write_text("0.5,,1.5,0\n0.5,,2.5,1\n" * 3)
+    (folder / "new.csv").write_text("0.5,,2.5\n0.5,,1.5\n")
+    command("fit d.csv --header-row 0 --pruning none -o m.json")
+    assert command("predict m.json d.csv").out.split()[1:] == list("010101")
+    assert command("predict m.json new.csv").out.split()[1:] == list("10")
+
+
+def test_a_missing_column_is_not_taken_for_one_that_the_model_uses(command, write, weather):
+    write("new.csv", outlook=["sunny"], humidity=["high"], windy=["TRUE"], day=[1])
+    assert "are 'outlook', 'humidity', 'windy', 'day'." in command("predict weather.json new.csv", 1).err
+
+
 def test_explain_names_an_unseen_level(command, write, weather, folder):
     write("new.csv", **NEW_DAYS)
     assert "outlook = foggy (never seen" in command("explain weather.json new.csv --row 2 --plot p.svg").out

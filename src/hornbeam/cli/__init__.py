@@ -33,7 +33,10 @@ def run(arguments: Sequence[str]) -> int:
         return done.exit_code
     except click.UsageError as error:
         command = "hornbeam" if error.ctx is None else error.ctx.command_path
-        terminal.complain(f"{error.format_message()}\nSee `{command} --help`.")
+        hint = ""
+        if isinstance(error, click.NoSuchOption) and command.endswith(" fit") and not error.possibilities:
+            hint = " An estimator's parameter is given as --set NAME=VALUE."
+        terminal.complain(f"{error.format_message()}{hint}\nSee `{command} --help`.")
         return error.exit_code
     except BrokenPipeError:
         return CLOSED_PIPE

@@ -26,6 +26,7 @@ def evaluate(
 ) -> None:
     data = paths.expanded(data)
     paths.check_outputs([report], [model_path, *data])
+    paths.check_documents(report)
     model = loaded(model_path, member)
     if rules:
         require_one_tree(model, "--rules")

@@ -58,10 +58,9 @@ def checked(request: Request) -> Request:
         path for given in (request.validation, request.test) if given for path in paths.expanded([given])
     ]
     paths.check_apart(request.data, others)
-    if "-" in (request.output, request.report):
-        raise ValueError("fit prints its results on standard output. Give -o and --report file names.")
     paths.check_outputs([request.output, request.plot, request.report], [*request.data, *others])
     paths.check_picture(request.plot)
+    paths.check_documents(request.output, request.report)
     request.draft_learner()
     if request.no_score + (request.test is not None) + (request.folds is not None) > 1:
         raise ValueError("--test, --folds and --no-score each decide the scoring. Give one of them.")
@@ -78,7 +77,7 @@ def problem_in_memory(request: Request, notices: list[str]) -> Problem:
     dataset = read_whole(request.data, request.reading, request.protected, notices)
     features, target, weights = training_part(dataset, paths.label(request.data), notices)
     check_features(features, target[0], paths.label(request.data))
-    column, values = as_target(target, request.task, request.needs_classes, notices)
+    column, values = as_target(target, request.asked_task, request.needs_classes, notices)
     learner = request.learner(column)
     return Problem(learner, learner.rows_of(features, Frame((column,), [values]), weights), weights)
 

@@ -122,6 +122,8 @@ def training_part(dataset: Dataset, label: str, notices: list[str]) -> Training:
     notices += _unanswered(vectors[0][0].name, int(is_answered.sum()), frame.n_rows, label)
     if is_weighted:
         _check_weights(vectors[1], is_answered, dataset.place)
+        if n_weightless := np.count_nonzero(vectors[1][1][is_answered] == 0):
+            notices.append(f"Left out {counted(n_weightless, 'row')} of {label} with a weight of 0.")
     if not is_answered.all():
         frame = frame.take(is_answered)
     return Training(
@@ -151,7 +153,7 @@ def as_target(vector: Vector, task: str | None, needs_classes: bool, notices: li
         if task == "regress":
             raise ValueError(
                 f"The target {column.name!r} holds text such as {column.levels[0]!r}, so it cannot be "
-                "regressed. Leave out --task, or choose another column with --target."
+                "regressed. Check --target, --task and --criterion."
             )
         if task is None and len(column.levels) > max(20, len(array) / 2):
             raise ValueError(
@@ -186,6 +188,11 @@ def read_labelled(
     weights: str | None = None,
 ) -> Labelled:
     """Read files as `schema` describes them, leaving out the rows that have no answer."""
+    for name in (target, weights):
+        if name is not None and name in schema.names:
+            raise ValueError(
+                f"The model predicts from {name!r}, so that cannot be the target or the weights."
+            )
     first = schema.targets[0] if target is None else replace(schema.targets[0], name=target)
     described = [
         Column(t.name) if t.classes is None else Column(t.name, "category", tuple(t.labels.tolist()))

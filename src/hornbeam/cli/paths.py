@@ -11,6 +11,8 @@ from contextlib import suppress
 
 from hornbeam.system import writing
 
+_OTHER_TABLES = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".zip")
+
 
 def expanded(patterns: Iterable[str]) -> list[str]:
     """Patterns that the shell left alone, because they were quoted or it is Windows's."""
@@ -76,10 +78,17 @@ def check_picture(path: str | None) -> None:
 
 def check_text_name(path: str | None) -> None:
     """Text under such a name would look like a damaged file to whatever opens it."""
-    if path is not None and path.lower().endswith(
-        (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".tsv")
-    ):
+    if path is not None and path.lower().endswith(_OTHER_TABLES):
         raise ValueError(f"Predictions are written as CSV, which {path} would not be. End its name in .csv.")
+
+
+def check_documents(*outputs: str | None) -> None:
+    """For models and reports. A table's name here is a slip, as in `fit -o *.csv`, and would destroy it."""
+    for path in filter(None, outputs):
+        if path == "-" or path.lower().endswith((".csv", *_OTHER_TABLES)):
+            raise ValueError(
+                f"Cannot write {path}: name a model like model.json, and a report like report.html."
+            )
 
 
 def written(*outputs: str | None) -> list[str]:

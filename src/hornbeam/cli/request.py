@@ -58,6 +58,11 @@ class Request:
         return [self.target] + [self.weights] * (self.weights is not None)
 
     @property
+    def asked_task(self) -> str | None:
+        is_numeric = self.parameters.get("criterion") in ("squared_error", "absolute_error", "poisson")
+        return self.task or ("regress" if is_numeric else None)
+
+    @property
     def needs_classes(self) -> bool:
         return self.algorithm in ("c45", "id3") or bool(self.costs) or "class_weight" in self.parameters
 

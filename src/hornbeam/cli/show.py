@@ -28,6 +28,7 @@ def show(
 ) -> None:
     paths.check_outputs([plot, report], [model_path])
     paths.check_picture(plot)
+    paths.check_documents(report)
     model = loaded(model_path, member)
     for flag, given in {"--rules": rules, "--pruning": pruning, "--plot": plot, "--node": node}.items():
         if given:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
@@ -50,7 +49,7 @@ class ReadOptions:
             object.__setattr__(self, "separator", separator)
         if self.encoding is not None:
             try:
-                codecs.lookup(self.encoding)
+                "a".encode(self.encoding)
             except LookupError:
                 raise ValueError(
                     f"The encoding {self.encoding!r} is unknown. Try utf-8, gbk, utf-16 or windows-1252."

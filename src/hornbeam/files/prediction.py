@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hornbeam.data.schema import Column, Target
+from hornbeam.data.schema import Column, Target, did_you_mean
 from hornbeam.data.table import UNSEEN, Frame
 from hornbeam.files.arrays import as_text
 from hornbeam.files.cells import Cells, Reading
@@ -19,7 +19,7 @@ from hornbeam.files.layout import Expected
 from hornbeam.files.levels import Matcher, number_codes
 from hornbeam.files.opening import Paths, open_source, path_list
 from hornbeam.files.options import ReadOptions
-from hornbeam.files.source import Rows, Source, candidates, counted, find_column, find_listed
+from hornbeam.files.source import Rows, Source, candidates, counted, find_column, find_listed, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +114,9 @@ def _by_name(source: Source, wanted: list[Column], widths: list[int]) -> list[in
         name = column.name
         if name not in exact:
             offered = spare or [other for other in source.names if not candidates(name, [other])]
+            if not candidates(name, offered):
+                hint = did_you_mean(name, spare) or f" Its columns are {listed(source.names, 8)}."
+                raise ValueError(f"{source.label} has no column {name!r}.{hint}")
             name = offered[find_column(name, offered, source.label)]
         positions.append(exact[name])
     position, uses = Counter(positions).most_common(1)[0]

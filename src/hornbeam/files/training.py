@@ -116,7 +116,8 @@ def read_dataset(
     shared = {} if options.gaps is None else {"gaps": json.dumps(list(map(str, options.gaps)))}
     if not first.has_header:
         # A later file may lack the target; anywhere but at the end, that would shift the other columns.
-        shared["widths"] = json.dumps([len(names), len(names) - (names[-1] in guarded)])
+        filled = first.names.index(names[-1]) + 1  # Empty columns were dropped, but they have their places.
+        shared["widths"] = json.dumps([len(first.names), filled, filled - (names[-1] in guarded)])
     columns = tuple(
         replace(found.column, spelling={**found.column.spelling, **shared}) for found in decided.values()
     )

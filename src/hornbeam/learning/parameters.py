@@ -57,7 +57,12 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "categorical_features": (words("from_dtype"), _LIST, _NONE),
     "categorical_split": (words("subset", "one-vs-rest"),),
     "ccp_alpha": (_NOT_NEGATIVE,),
-    "class_weight": (_NONE, words("balanced"), _DICT, Rule("a list of dicts", lambda v: isinstance(v, list))),
+    "class_weight": (
+        _NONE,
+        words("balanced"),
+        _DICT,
+        Rule("a list of dicts", lambda v: isinstance(v, list) and all(map(_DICT.accepts, v))),
+    ),
     "confidence": (_floats("(0.0, 0.5]"),),
     "costs": (_NONE, _DICT),
     "cp": (_NOT_NEGATIVE,),

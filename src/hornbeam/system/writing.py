@@ -17,6 +17,8 @@ def _is_stream(path: PathLike) -> bool:
 
 def check_writable(path: PathLike) -> None:
     """Call it before long work whose result goes to `path`."""
+    if not os.fspath(path):
+        raise FileNotFoundError("Cannot write a file whose name is empty. Give a file name.")
     if os.path.isdir(path) or os.fspath(path).endswith(("/", os.sep)):
         raise IsADirectoryError(f"Cannot write {path}: it is a folder. Give a file name.")
     if _is_stream(path):
