@@ -142,6 +142,26 @@ def test_a_class_of_one_row_is_absent_from_some_folds(command, write, algorithm)
     assert score["model"]["brier"] is not None
 
 
+def test_a_footnote_does_not_become_a_level(command, write):
+    write("d.csv", tree=["ash", "yew", "", "Source: the survey"], y=["a", "b", "b", ""])
+    command("fit d.csv -a id3 -o m.json")
+    assert hornbeam.load("m.json").to_dict() == {"tree": {"ash": "a", "yew": "b"}}
+
+
+def test_notices_name_flags_and_not_pythons_options(command, folder):
+    rows = "".join(f"{n},{['ash', 'ASH', 'NA'][n % 3]},{n % 4},{n % 2}\n" for n in range(1, 13))
+    (folder / "d.csv").write_text(f"A title\nid,header_row,x,y\n{rows},Total,18,6\n")
+    notices = command("inspect d.csv").err
+    assert set(re.findall(r"\((\S+) ", notices)) == {
+        "--header-row",
+        "--keep-total",
+        "--keep",
+        "--merge-case",
+        "--gaps",
+    }
+    assert "In 'header_row'" in notices
+
+
 def test_rows_of_no_weight_are_counted(command, write):
     write("d.csv", x=[1.5, 2.5, 3.5], w=[1, 0, 1], y="aab")
     assert "1 row of d.csv with a weight of 0" in command("fit d.csv --weights w").err

@@ -127,7 +127,7 @@ def _target(request: Request, summary: _Summary, notices: list[str]) -> Column:
     """Decided on a stand-in for the rows, in which each value repeats if it does so on average in them."""
     column, n_values = summary.target, len(summary.target.levels) or len(summary.values)
     values = np.resize(summary.values, min(summary.n_rows, 2 * n_values))
-    return as_target((column, values), request.task, request.needs_classes, notices)[0]
+    return as_target((column, values), request.asked_task, request.needs_classes, notices)[0]
 
 
 def _features(file: _File) -> Frame:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam.cli import paths, terminal
+from hornbeam.data.inputs import frame_of, vectors_of
 from hornbeam.data.schema import Column, Schema
 from hornbeam.data.table import GAP, UNSEEN, Frame, Table
 from hornbeam.data.vectors import Vector, as_category
@@ -112,6 +114,17 @@ def read_whole(
     return dataset
 
 
+def _only(is_kept: np.ndarray, vector: Vector) -> Vector:
+    """Some rows of a column. A level that only the others hold, such as a footnote's text, goes with them."""
+    column, array = vector
+    if not column.is_category:
+        return column, array[is_kept]
+    stays = np.ones(len(column.levels) + 1, bool)  # The last entry is for GAP.
+    stays[array[~is_kept]], stays[array[is_kept]] = False, True
+    codes = np.append(np.cumsum(stays[:-1]) - 1, GAP).astype(array.dtype)
+    return replace(column, levels=tuple(compress(column.levels, stays))), codes[array[is_kept]]
+
+
 def training_part(dataset: Dataset, label: str, notices: list[str]) -> Training:
     """The rows that have an answer. The protected columns are the target, then any weights."""
     frame, is_weighted = dataset.frame, len(dataset.protected) > 1
@@ -122,13 +135,13 @@ def training_part(dataset: Dataset, label: str, notices: list[str]) -> Training:
     notices += _unanswered(vectors[0][0].name, int(is_answered.sum()), frame.n_rows, label)
     if is_weighted:
         _check_weights(vectors[1], is_answered, dataset.place)
-        if n_weightless := np.count_nonzero(vectors[1][1][is_answered] == 0):
+        if n_weightless := int((vectors[1][1][is_answered] == 0).sum()):
             notices.append(f"Left out {counted(n_weightless, 'row')} of {label} with a weight of 0.")
     if not is_answered.all():
-        frame = frame.take(is_answered)
+        frame = frame_of([_only(is_answered, vector) for vector in vectors_of(frame)], frame.named)
     return Training(
         frame.select([at for at in range(len(frame.columns)) if at not in dataset.protected]),
-        (vectors[0][0], frame.arrays[dataset.protected[0]]),
+        vectors_of(frame)[dataset.protected[0]],
         frame.arrays[dataset.protected[1]] if is_weighted else None,
     )
 

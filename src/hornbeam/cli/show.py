@@ -33,8 +33,8 @@ def show(
     for flag, given in {"--rules": rules, "--pruning": pruning, "--plot": plot, "--node": node}.items():
         if given:
             require_one_tree(model, flag)
-    if rules and (node or max_depth is not None):
-        raise ValueError("--rules lists every leaf. Leave out --node and --max-depth.")
+    if (rules or as_json) and plot is None and (node or max_depth is not None):
+        raise ValueError("--rules and --json list every leaf. Leave out --node and --max-depth.")
     if plot is not None:
         from hornbeam.views.picture import draw
 

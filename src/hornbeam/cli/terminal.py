@@ -26,9 +26,10 @@ _FLAGS = {
     },
 }
 _OPTION = "|".join(_FLAGS)
+# As in "the gaps option", "(keep overrides)", "(keep_total keeps it)" and "Check header_row".
 _MENTION = re.compile(
-    rf"\b(?:[Tt]he )?({_OPTION}) option\b"
-    rf"|(?:the )?\b({_OPTION})(?= overrides\)| or header_row )|(header_row)\b"
+    rf"\b(?:[Tt]he )?({_OPTION})(?: option\b|(?= or header_row ))"
+    rf"|(?<=\()({_OPTION})(?= (?:overrides|keeps|joins|merges|makes)\b)|(?<=Check )(header_row)"
 )
 
 
