@@ -122,6 +122,17 @@ def test_show(command, weather, folder):
     assert (folder / "t.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_long_listings_are_cut_unless_all_is_asked_for(command):
+    command("fit credit-g.csv -t credit_amount --set alpha=1e6 --no-score -o m.json")
+    model = hornbeam.load("m.json")
+    n_leaves, n_sizes = model.get_n_leaves(), len(model.pruning_table())
+    cut = command("show m.json --rules --pruning").out
+    assert f"100 largest of {n_leaves} rules" in cut and f"of {n_sizes} sizes" in cut and "← chosen" in cut
+    assert len(command("show m.json --pruning --all").out.splitlines()) == 3 + n_sizes
+    assert "--all" in command("show m.json").out
+    assert command("show m.json --all").out.count("→") == n_leaves
+
+
 def test_exports_run(command, weather):
     table = pd.read_csv("weather-nominal.csv", dtype=str)
     with sqlite3.connect(":memory:") as database:

@@ -13,7 +13,7 @@ from hornbeam.views import wording
 from hornbeam.views.scoring import Confusion, Measure, Scores, Trial, score
 
 FEW_LEVELS = 6
-_MOST_RULES, _MOST_LEVELS, _MOST_SIZES = 100, 30, 20
+_MOST_RULES, _MOST_LEVELS, _MOST_SIZES = 100, 30, 30
 _MOST_CLASSES, _MOST_COLUMNS, _BAR = 10, 10, 24
 
 
@@ -154,11 +154,12 @@ def pruning_data(model: Model) -> list[dict[str, Any]]:
 
 
 def pruning_text(model: Model, whole: bool = False) -> str:
-    """The smallest tree comes first. A long table keeps its start, the chosen size and an even spread."""
+    """The smallest tree comes first. A long table keeps the chosen size, and others in widening steps."""
     sizes = pruning_data(model)[::-1]
     names = [name for name in sizes[0] if name != "chosen" and not math.isnan(sizes[0][name])]
-    stride = 1 if whole else -(-len(sizes) // _MOST_SIZES)
-    shown = [size for at, size in enumerate(sizes) if at < 8 or at % stride == 0 or size["chosen"]]
+    spread = set(np.geomspace(1, len(sizes), _MOST_SIZES).round().tolist())
+    whole = whole or len(sizes) <= _MOST_SIZES
+    shown = [size for at, size in enumerate(sizes, 1) if whole or at in spread or size["chosen"]]
     rows = [[*(wording.rounded(size[name]) for name in names), "← chosen" * size["chosen"]] for size in shown]
     text = terminal.table([[*(name.replace("_", " ") for name in names), ""], *rows], left=())
     return text + f"\n  {len(shown):,} of {len(sizes):,} sizes are shown." * (len(shown) < len(sizes))

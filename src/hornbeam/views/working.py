@@ -144,7 +144,7 @@ def _judge(growth: Growth, candidate: Candidate, record: Record) -> float:
         record["note"] = _NO_SPLIT if candidate.stump is None else "ruled out by the limits on a branch"
         return -math.inf
     has_many_levels = growth.many_levels is not None and growth.many_levels[candidate.column]
-    record["note"] = "discounted for its many levels" if has_many_levels else ""
+    record["note"] = "discounted for its choice of levels" if has_many_levels else ""
     return record["gain_ratio"] if growth.choice == state.GREATEST_RATIO else _fall(candidate.stump)
 
 
