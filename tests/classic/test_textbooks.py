@@ -49,6 +49,19 @@ def test_figures(name):
         assert worked_out(figure, X, y) == pytest.approx(figure["exact"], abs=1e-12), figure
 
 
+@pytest.mark.parametrize("name", [*TREES, "watermelon-2.0-alpha"])
+def test_the_split_table_shows_the_figures(name):
+    book, X, y = example(name)
+    model = ID3Classifier().fit(X, y)
+    for figure in book["figures"]:
+        if figure["quantity"] in ("gain", "split_info", "gain_ratio"):
+            node = 0
+            for column, level in figure.get("given", {}).items():
+                node = model.model_.tree.children(node)[X[column].cat.categories.get_loc(level)]
+            shown = model.split_table(X, y, node).set_index("column")[figure["quantity"]]
+            assert shown[figure["attribute"]] == pytest.approx(figure["exact"], abs=1e-12), figure
+
+
 def nested(model):
     """`to_dict()`, with no spaces in its thresholds."""
 

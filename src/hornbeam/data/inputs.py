@@ -103,7 +103,7 @@ def _check_dimensions(array: Any) -> None:
 
 def _as_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(float if X.dtype.kind in "fiu" else object).filled(np.nan)
+        return np.ma.filled(X.astype(float if X.dtype.kind in "fiu" else object), np.nan)
     if isinstance(X, list | tuple) and X and not isinstance(X[0], np.ndarray):
         # NumPy would turn the numbers of a mixed row into text, and its booleans into numbers.
         return np.array(X, dtype=object)

@@ -61,7 +61,7 @@ def _alpha_for(model: Model, alpha: Any, cp: float | None, n_leaves: int | None)
         return table["alpha"][np.argmax(table["leaves"] <= n_leaves)]
     if np.isnan(table["cv_error"]).any():
         raise ValueError(f'alpha={alpha!r} needs a model that was cross-validated. Fit it with alpha="cv".')
-    return table["alpha"][choose_subtree(table["cv_error"], table["cv_standard_error"], alpha)]
+    return table["alpha"][choose_subtree(table["cv_error"], table["cv_standard_error"], str(alpha))]
 
 
 def prune_model(

@@ -76,7 +76,7 @@ class WeakestLinks:
 
     def first_cut(self, alphas: np.ndarray) -> np.ndarray:
         """For each node, the first of the rising `alphas` at which it is a leaf or gone."""
-        return np.searchsorted(alphas * _TIED, self._links.alpha)
+        return np.asarray(np.searchsorted(alphas * _TIED, self._links.alpha))
 
     def pruned(self, alpha: float) -> Tree:
         return self.tree.collapsed(self._links.alpha <= alpha * _TIED)
