@@ -53,16 +53,9 @@ def fit(files):
     return DecisionTreeClassifier(max_depth=DEPTH).fit(table[NAMES], table["y"])
 
 
-def warm_up(client, files):
-    """Have every process load the kernels."""
-    table = pd.read_parquet(files[0]).head(2000)
-    client.run(lambda: DecisionTreeClassifier(max_depth=2).fit(table[NAMES], table["y"]).predict(table).size)
-    fit(files[:2])
-
-
 def time_hornbeam(files, n_repeats):
-    with local_cluster(THREADS) as cluster, Client(cluster) as client:
-        warm_up(client, files)
+    with local_cluster(THREADS) as cluster, Client(cluster):
+        fit(files[:2])  # The kernels load.
         times = []
         for _ in range(n_repeats):
             start, model = time.perf_counter(), fit(files)
@@ -115,7 +108,7 @@ def speed(folder, options):
 def fit_within(files, limit):
     """The seconds, the driver's memory before and at its peak, and how many workers were lost."""
     with local_cluster(THREADS, memory_limit=limit) as cluster, Client(cluster) as client:
-        warm_up(client, files)
+        fit(files[:2])  # The kernels load.
         me, finished, workers = psutil.Process(), threading.Event(), set(client.nthreads())
         sizes = [me.memory_info().rss]
 

@@ -8,7 +8,7 @@ import dask
 import pytest
 from distributed import Client
 
-from hornbeam.distributed import columns, narrowing
+from hornbeam.distributed import columns, narrowing, shuffling
 from hornbeam.distributed.local import local_cluster
 
 _running = ExitStack()
@@ -48,7 +48,8 @@ def client():
 
 @pytest.fixture
 def few_bins(monkeypatch):
-    """Bins so coarse that small tables need every kind of refinement."""
+    """Bins so coarse that small tables need every kind of refinement, and a shuffle in stages."""
     monkeypatch.setattr(columns, "_COARSE_BINS", 12)
     monkeypatch.setattr(narrowing, "LISTED_ROWS", 150)
     monkeypatch.setattr(narrowing, "FINER_BINS", 200)
+    monkeypatch.setattr(shuffling, "FAN_OUT", 3)

@@ -41,6 +41,9 @@ class Probe(NamedTuple):
     last_key: int = GAP_KEY
     n_listed: int = 0
     """The number of rows, in all partitions, in the bins that are to be listed value by value."""
+    origin: float = 0.0
+    scale: float = 0.0
+    """Bins per unit of value, if they are of equal width."""
 
 
 class Bins(NamedTuple):
@@ -76,6 +79,8 @@ class Request(NamedTuple):
     node: np.ndarray
     column: np.ndarray
     last_key: np.ndarray
+    origin: np.ndarray
+    scale: np.ndarray
     bin_start: np.ndarray
     first_key: np.ndarray
     action: np.ndarray
@@ -83,10 +88,15 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, front: Front, units: Units, means: np.ndarray, wanted: list[list[Probe]]) -> Request:
-        column, first_key, action, last_key, n_listed = zip(*(p for ps in wanted for p in ps), strict=True)
+        probes = (probe for some in wanted for probe in some)
+        column, first_key, action, last_key, n_listed, origin, scale = zip(*probes, strict=True)
         node = np.repeat(np.arange(len(wanted)), list(map(len, wanted)))
-        ranges = np.array(column), np.array(last_key), run_starts(np.array(list(map(len, action))))
-        bins = np.concatenate(first_key), np.concatenate(action).astype(np.int8)
+        ranges = np.array(column), np.array(last_key), np.array(origin), np.array(scale)
+        bins = (
+            run_starts(np.array(list(map(len, action)))),
+            np.concatenate(first_key),
+            np.concatenate(action).astype(np.int8),
+        )
         return cls(front, units, means, node, *ranges, *bins, sum(n_listed))
 
     def answers(self, reply: Reply) -> list[dict[int, Bins]]:

@@ -6,12 +6,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hornbeam.distributed.binning import GAP_KEY, keys_of
+from hornbeam.distributed.binning import GAP_KEY, Probe, keys_of, values_of
 from hornbeam.distributed.cluster import Cluster
 from hornbeam.distributed.encoding import Encoded, Part
+from hornbeam.kernels.summing import SUM
 
 _SAMPLED_VALUES = 8192
 _COARSE_BINS = 255
+_MOST_CROWDING = 6  # How many times the rows of a quantile bin one of equal width may hold.
 
 
 def _has_gaps(part: Part) -> bool:
@@ -26,12 +28,28 @@ def _unite(most: int, found: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [np.unique(np.concatenate(keys))[:most] for keys in zip(*found, strict=True)]
 
 
-def _coarse_bins(keys: np.ndarray) -> np.ndarray:
+def _summing(column: int, first_key: np.ndarray, origin: float = 0.0, scale: float = 0.0) -> Probe:
+    return Probe(column, first_key, np.full(len(first_key), SUM, np.int8), origin=origin, scale=scale)
+
+
+def _even_bins(column: int, n_values: int, origin: float, scale: float) -> Probe:
+    return _summing(column, np.zeros(n_values + 1, np.int64), origin, scale)
+
+
+def _coarse_bins(column: int, keys: np.ndarray) -> Probe:
+    """Bins of equal width are quicker to fill, but a skewed column needs quantiles."""
+    keys = keys[keys != GAP_KEY]
     if len(keys) > _COARSE_BINS:
+        values = values_of(keys)
+        with np.errstate(all="ignore"):
+            scale = 2 * _COARSE_BINS / (values[-1] - values[0])
+            _, sizes = np.unique(np.floor((values - values[0]) * scale), return_counts=True)
+        if 0 < scale < np.inf and sizes.max() * _COARSE_BINS < _MOST_CROWDING * len(keys):
+            return _even_bins(column, 2 * _COARSE_BINS, values[0], scale)
         # Bins are narrow at the ends, where a few rows are enough to make a large gain possible.
         quantiles = (1 - np.cos(np.linspace(0, np.pi, _COARSE_BINS, endpoint=False))) / 2
         keys = keys[(quantiles * len(keys)).astype(np.int64)]
-    return np.unique(np.r_[-GAP_KEY, keys[1:], GAP_KEY])
+    return _summing(column, np.unique(np.r_[-GAP_KEY, keys[1:], GAP_KEY]))
 
 
 class Columns:
@@ -52,10 +70,12 @@ class Columns:
         return [names[at] for at, keys in found.items() if np.count_nonzero(keys != GAP_KEY) > most]
 
     @cached_property
-    def first_keys(self) -> list[np.ndarray]:
-        """Where each column's first bins start. They steer the search, but cannot change its result."""
+    def first_probes(self) -> list[Probe]:
+        """Each column's coarsest bins. They steer the search, but cannot change its result."""
         sampled = self._distinct(max(1, self._data.n_rows // _SAMPLED_VALUES), self._data.n_rows)
         return [
-            keys_of(np.r_[: len(column.levels), np.nan]) if column.is_category else _coarse_bins(sampled[at])
+            _even_bins(at, len(column.levels), 0.0, 1.0)
+            if column.is_category
+            else _coarse_bins(at, sampled[at])
             for at, column in enumerate(self._data.schema.columns)
         ]

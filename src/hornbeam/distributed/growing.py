@@ -27,8 +27,8 @@ log = logging.getLogger("hornbeam.distributed")
 
 # One task grows a tree on this many cells in less time than it takes to sum a level.
 _CELLS_NOT_WORTH_SHARING = 1 << 22
-# A branch takes at most this part of one thread's share of the rows, so that all threads end together.
-_SHARE_PER_BRANCH = 0.6
+# The most rows in a branch, as a multiple of one thread's share. A finer balance costs more than it saves.
+_SHARE_PER_BRANCH = 1.1
 _BYTES_PER_ROUND = 1 << 26
 
 
@@ -97,15 +97,17 @@ class ClusterGrower:
             else:
                 large[node] = engine.subject(node.task, totals)
         if large:
-            n_bins = FINER_BINS + sum(map(len, self._columns.first_keys))
+            n_bins = FINER_BINS + sum(len(probe.action) for probe in self._columns.first_probes)
             n_at_once = max(1, _BYTES_PER_ROUND // (8 * n_bins * (binning.width_of(units) + 4)))
             for span in threads.spans(len(large), n_at_once):
                 self._search(root, dict(list(large.items())[span]))
         return len(large)
 
     def _search(self, root: Node, subjects: dict[Node, Subject]) -> None:
-        first_keys = self._columns.first_keys
-        searches = {node: Narrowing(self._engine, subject, first_keys) for node, subject in subjects.items()}
+        first_probes = self._columns.first_probes
+        searches = {
+            node: Narrowing(self._engine, subject, first_probes) for node, subject in subjects.items()
+        }
         while asking := {node: search for node, search in searches.items() if search.probes}:
             means = np.array([search.subject.totals.value for search in asking.values()])
             probes = [search.probes for search in asking.values()]
@@ -132,7 +134,7 @@ class ClusterGrower:
             )
             for node in nodes
         ]
-        front, most_rows = root.front(nodes), self._most_rows // 2
+        front, most_rows = root.front(nodes), self._most_rows
         trees = finishing.finish(self._cluster, self._data, self._growth, front, branches, most_rows)
         for node, tree in zip(nodes, trees, strict=True):
             node.own = tree

@@ -39,8 +39,8 @@ def _finer(column: int, bins: Bins, n_pieces: int, lists_all: bool) -> Probe:
 class Narrowing:
     """Answer its `probes` through `receive` until there are none. Then `plan` is the node's split, if any."""
 
-    def __init__(self, engine: Engine, subject: Subject, first_keys: list[np.ndarray]) -> None:
-        self._engine, self.subject, self._first_keys = engine, subject, first_keys
+    def __init__(self, engine: Engine, subject: Subject, first_probes: list[Probe]) -> None:
+        self._engine, self.subject, self._first_probes = engine, subject, first_probes
         self._candidates = engine.open(subject)
         self._bins: dict[int, Bins] = {}
         self._bounds: dict[int, np.ndarray] = {}
@@ -50,8 +50,7 @@ class Narrowing:
 
     def _try(self, first: int, stop: int) -> None:
         self._tried = range(first, min(stop, len(self._candidates)))
-        columns = self._candidates[first:stop]
-        self.probes = [Probe(c, self._first_keys[c], np.full(len(self._first_keys[c]), SUM)) for c in columns]
+        self.probes = [self._first_probes[column] for column in self._candidates[first:stop]]
 
     def receive(self, found: dict[int, Bins]) -> None:
         for column, bins in found.items():

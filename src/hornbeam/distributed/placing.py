@@ -9,7 +9,6 @@ import numpy as np
 from hornbeam.distributed.bounds import divergence
 from hornbeam.distributed.encoding import Part
 from hornbeam.model.descent import Batch
-from hornbeam.model.questions import run_starts
 from hornbeam.model.tree import Tree
 
 
@@ -29,16 +28,20 @@ class Front(NamedTuple):
     leaves: np.ndarray
 
     def place(self, part: Part, weights: np.ndarray | None) -> Placed:
-        n_nodes, found = len(self.leaves), Batch.of(part.matrix).arrivals(self.tree)
+        n_nodes, batch = len(self.leaves), Batch.of(part.matrix)
+        found = batch.arrivals(self.tree) if self.tree.blends else None
         places = np.full(self.tree.n_nodes, n_nodes, np.min_scalar_type(n_nodes))
         places[self.leaves] = np.arange(n_nodes)
-        node = places.take(found.leaves)
+        node = places.take(batch.leaves(self.tree) if found is None else found.leaves)
         if weights is not None:
-            node[weights.take(found.rows) == 0] = n_nodes
+            node[(weights if found is None else weights.take(found.rows)) == 0] = n_nodes
         order = np.argsort(node, kind="stable")
-        node_start = run_starts(np.bincount(node, minlength=n_nodes + 1)[:n_nodes])
-        order = order[: node_start[-1]]
-        return Placed(node.take(order), node_start, found.rows.take(order), found.shares.take(order))
+        node = node.take(order)
+        node_start = np.searchsorted(node, np.arange(n_nodes + 1, dtype=node.dtype))
+        node, order = node[: node_start[-1]], order[: node_start[-1]]
+        if found is None:
+            return Placed(node, node_start, order, np.ones(len(order)))
+        return Placed(node, node_start, found.rows.take(order), found.shares.take(order))
 
 
 class Units(NamedTuple):

@@ -35,11 +35,16 @@ class Arrived(Struct):
 
 
 class Binning(Struct):
-    """A probe is one column at one node. Each of its bins runs from its own first key to the next bin's."""
+    """A probe is one column at one node. Each of its bins runs from its own first key to the next bin's.
+
+    A probe with a `scale` has bins of equal width instead, which need no search, and then one for gaps.
+    """
 
     node: I64
     column: I64
     last_key: I64
+    origin: F64
+    scale: F64
     bin_start: I64
     first_key: I64
     action: I8
@@ -59,13 +64,41 @@ class Binning(Struct):
 
 
 @inline
+def _value(part: Arrived, column: int, arrival: int) -> float:
+    cells = part.cells
+    at = column * cells.column_step + part.rows[arrival] * cells.row_step
+    return cells.singles[at] if len(cells.singles) else cells.doubles[at]
+
+
+@inline
+def _add(part: Arrived, job: Binning, found: int, key: int, arrival: int, n_amounts: int) -> None:
+    sums, at = job.sums, found * job.width
+    sums[at + COUNT] += 1.0
+    sums[at + WEIGHT] += part.weight[arrival]
+    for cell in range(arrival * n_amounts, (arrival + 1) * n_amounts):
+        sums[at + part.slot[cell]] += part.amount[cell]
+    job.least[found], job.most[found] = min(job.least[found], key), max(job.most[found], key)
+
+
+@inline
+def _fill_evenly(part: Arrived, job: Binning, probe: int, first: int, stop: int, n_amounts: int) -> None:
+    column, origin, scale = job.column[probe], job.origin[probe], job.scale[probe]
+    lowest, gap = job.bin_start[probe], job.bin_start[probe + 1] - 1
+    last = float(gap - 1 - lowest)
+    for arrival in range(first, stop):
+        value = _value(part, column, arrival)
+        place = (value - origin) * scale
+        place = place if place > 0.0 else 0.0
+        found = pick(value == value, lowest + int(place if place < last else last), gap)
+        _add(part, job, found, order_key(value), arrival, n_amounts)
+
+
+@inline
 def _gather(part: Arrived, job: Binning, probe: int, first: int, stop: int) -> int:
     """Fetch the keys that lie within the probe's range. Returns how many do."""
-    cells, low, high, n_kept = part.cells, job.first_key[job.bin_start[probe]], job.last_key[probe], 0
-    offset = job.column[probe] * cells.column_step
+    column, low, high, n_kept = job.column[probe], job.first_key[job.bin_start[probe]], job.last_key[probe], 0
     for arrival in range(first, stop):
-        at = offset + part.rows[arrival] * cells.row_step
-        key = order_key(cells.singles[at] if len(cells.singles) else cells.doubles[at])
+        key = order_key(_value(part, column, arrival))
         job.keys[n_kept], job.arrivals[n_kept] = key, arrival
         n_kept += (low <= key) & (key <= high)
     return n_kept
@@ -88,16 +121,10 @@ def _find_bins(job: Binning, probe: int, n_keys: int) -> None:
 
 @inline
 def _add_to_bins(part: Arrived, job: Binning, n_keys: int, n_listed: int) -> int:
-    sums, least, most, n_amounts = job.sums, job.least, job.most, part.n_amounts
     for index in range(n_keys):
         found, key, arrival = job.bins[index], job.keys[index], job.arrivals[index]
         if job.action[found] == SUM:
-            at = found * job.width
-            sums[at + COUNT] += 1.0
-            sums[at + WEIGHT] += part.weight[arrival]
-            for cell in range(arrival * n_amounts, (arrival + 1) * n_amounts):
-                sums[at + part.slot[cell]] += part.amount[cell]
-            least[found], most[found] = min(least[found], key), max(most[found], key)
+            _add(part, job, found, key, arrival, part.n_amounts)
         elif job.action[found] == LIST:
             if n_listed < len(job.listed_key):
                 job.listed_bin[n_listed], job.listed_key[n_listed] = found, key
@@ -111,11 +138,16 @@ def fill_bins(part: Arrived, job: Binning) -> int:
     """Returns the number of rows to be listed, whether or not there was room for them."""
     n_listed = 0
     for probe in range(len(job.node)):
-        stop = part.node_start[job.node[probe] + 1]
-        for first in range(part.node_start[job.node[probe]], stop, BLOCK):
-            n_keys = _gather(part, job, probe, first, min(first + BLOCK, stop))
-            _find_bins(job, probe, n_keys)
-            n_listed = _add_to_bins(part, job, n_keys, n_listed)
+        start, stop = part.node_start[job.node[probe]], part.node_start[job.node[probe] + 1]
+        if job.scale[probe] and part.n_amounts == 1:  # The commonest case gets a loop of its own.
+            _fill_evenly(part, job, probe, start, stop, 1)
+        elif job.scale[probe]:
+            _fill_evenly(part, job, probe, start, stop, part.n_amounts)
+        else:
+            for first in range(start, stop, BLOCK):
+                n_keys = _gather(part, job, probe, first, min(first + BLOCK, stop))
+                _find_bins(job, probe, n_keys)
+                n_listed = _add_to_bins(part, job, n_keys, n_listed)
     return n_listed
 
 
