@@ -6,8 +6,9 @@ A partition sums its rows into bins. The engine's own steps then search the bins
 from __future__ import annotations
 
 from hornbeam.kernels.growth.categories import record_levels
-from hornbeam.kernels.growth.choice import choose, draw_columns, gap_branch_of, is_worthwhile, return_columns
+from hornbeam.kernels.growth.choice import choose, gap_branch_of, is_worthwhile
 from hornbeam.kernels.growth.columns import begin_column, end_column, search_histogram
+from hornbeam.kernels.growth.drawing import draw_columns, return_columns
 from hornbeam.kernels.growth.histograms import list_present
 from hornbeam.kernels.growth.nodes import become_child, blank
 from hornbeam.kernels.growth.state import COUNT, MULTIWAY, WEIGHT, Worker

@@ -8,7 +8,7 @@ from typing import Any
 from hornbeam.kernels.formulas import xlogx
 from hornbeam.kernels.growth.cuts import scan_bins
 from hornbeam.kernels.growth.medians import consider_by_medians, loss_of_side, scan_medians
-from hornbeam.kernels.growth.ordering import sort_by_score, sort_keys
+from hornbeam.kernels.growth.ordering import sort_keys
 from hornbeam.kernels.growth.state import (
     COUNT,
     J48_RATIO,
@@ -23,12 +23,13 @@ from hornbeam.kernels.growth.state import (
 from hornbeam.kernels.growth.statistics import add, clear, consider, merit_of, width_of
 from hornbeam.kernels.routing import NO_BRANCH
 from hornbeam.kernels.runtime import inline, step, variants
-from hornbeam.kernels.runtime.machine import lowest_bit
+from hornbeam.kernels.runtime.machine import float_bits, lowest_bit
 
 FEW_LEVELS = 10
 _CLASSES_TRIED = 8
 _REFINEMENTS = 4
 _NEITHER = 2
+_LEAST_KEY = (1023 - 200) << 23  # Keys span 2^-200 to 2^56; targets are scaled to below 1.
 
 _consider_sides = variants(lambda worker: consider_by_medians if worker.median else consider)
 
@@ -95,23 +96,36 @@ def _scan_rows_by_level(w: Worker, f: Focus, histogram: Any, ordering: Any) -> N
         s.level_score[ordering[index]] = index
     for position in range(size):
         s.keys[position] = int(s.level_score[s.keys[position]])
-    sort_keys(s, size, 0, len(ordering))
+    sort_keys(s, s.keys[:size], 0, len(ordering))
     scan_medians(w, f, s.order[:size], s.sorted_keys, int(s.known[COUNT]), 1)
 
 
 _scan_ordering = variants(lambda worker: _scan_rows_by_level if worker.median else _scan_levels)
 
 
+@inline
+def _coarse_key(mean: float) -> int:
+    """32 bits that order as a centred mean does, to seven digits. No best cut parts means that close."""
+    magnitude = min(max((float_bits(abs(mean)) + (1 << 28) >> 29) - _LEAST_KEY, 0), (1 << 31) - 1)
+    return (1 << 31) + (-magnitude if mean < 0.0 else magnitude)
+
+
 @step
 def _try_direction(w: Worker, f: Focus, histogram: Any, levels: Any, first: int, stop: int) -> bool:
     """Order the levels by their means along the direction in `zeros`, and try each cut of that order."""
     s, width, ordering = w.scratch, width_of(w, f), w.scratch.ordering[: len(levels)]
+    low, high, centre = 1 << 32, 0, 0.0
+    for slot in range(first, stop):
+        centre += s.zeros[slot] * s.known[slot] / s.known[WEIGHT]
     for index in range(len(levels)):
         sums, score = histogram[levels[index] * width :], 0.0
         for slot in range(first, stop):
             score += s.zeros[slot] * sums[slot]
-        ordering[index], s.level_score[levels[index]] = levels[index], score / sums[WEIGHT]
-    sort_by_score(ordering, len(levels), s.level_score, s.spill_keys)
+        ordering[index] = key = _coarse_key(score / sums[WEIGHT] - centre)
+        low, high = min(low, key), max(high, key)
+    sort_keys(s, ordering, low, high)
+    for index in range(len(levels)):
+        ordering[index] = levels[s.order[index]]
     s.best[0].cut, was_found = -1, s.best[0].cut
     _scan_ordering(w, f, histogram, ordering)
     if s.best[0].cut < 0:

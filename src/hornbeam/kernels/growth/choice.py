@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from hornbeam.kernels.growth.ordering import mix
 from hornbeam.kernels.growth.state import (
     FRACTION,
     GREATEST_GAIN,
@@ -17,7 +16,6 @@ from hornbeam.kernels.growth.state import (
     Arena,
     Focus,
     Rules,
-    Scratch,
 )
 from hornbeam.kernels.routing import BLEND
 from hornbeam.kernels.runtime import inline, step
@@ -34,26 +32,6 @@ def list_sparse_columns(arena: Arena, f: Focus) -> int:
         previous = columns[entry]
     run_start[n_found] = stop
     return n_found
-
-
-@inline
-def _swap_drawn(s: Scratch, seed: int, index: int) -> None:
-    other = index + mix(seed, index) % (len(s.deck) - index)
-    s.deck[index], s.deck[other] = s.deck[other], s.deck[index]
-
-
-@step
-def draw_columns(s: Scratch, f: Focus, first: int, stop: int) -> None:
-    for index in range(first, stop):
-        _swap_drawn(s, f.task[0].seed, index)
-        f.candidates[index] = s.deck[index]
-
-
-@step
-def return_columns(s: Scratch, f: Focus, n_drawn: int) -> None:
-    """Put the deck back in order, so that a node's draw depends on its seed alone."""
-    for index in range(n_drawn - 1, -1, -1):
-        _swap_drawn(s, f.task[0].seed, index)
 
 
 @inline

@@ -8,8 +8,9 @@ from typing import Any
 from hornbeam.kernels.formulas import xlogx
 from hornbeam.kernels.growth.categories import record_levels, search_levels
 from hornbeam.kernels.growth.cuts import scan_bins, search_sorted, set_aside_gaps
+from hornbeam.kernels.growth.drawing import draw_cut
 from hornbeam.kernels.growth.histograms import GROUP, clear_present, fill_from_keys, fill_group, list_present
-from hornbeam.kernels.growth.ordering import first_entry_from, gather_keys, has_list, list_of, mix, sort_keys
+from hornbeam.kernels.growth.ordering import first_entry_from, gather_keys, has_list, list_of, sort_keys
 from hornbeam.kernels.growth.state import (
     J48_RATIO,
     MULTIWAY,
@@ -79,38 +80,6 @@ def search_histogram(w: Worker, f: Focus, histogram: Any, n_present: int) -> Non
             s.best[0].cut = s.present[s.best[0].cut]
 
 
-@step
-def _draw_cut(w: Worker, f: Focus, column: int, low: int, is_final: bool) -> tuple[int, int]:
-    """Replace the gathered keys by the sides of one random split: (its last rank on the left, top key)."""
-    s, size, gap = w.scratch, f.task[0].size, w.ranks.n_values[column]
-    seed, high, has_gaps = mix(f.task[0].seed, -2 - column), low, False
-    for position in range(size):
-        has_gaps |= s.keys[position] == gap
-        high = max(high, s.keys[position] if s.keys[position] != gap else low)
-    cut = low
-    if not w.ranks.is_category[column]:
-        values, share = w.ranks.values[w.ranks.value_start[column] :], seed / 2.0**63
-        drawn, above = values[low] * (1.0 - share) + values[high] * share, high
-        while above - cut > 1:
-            middle = (cut + above) >> 1
-            cut, above = (middle, above) if values[middle] <= drawn else (cut, middle)
-    while w.ranks.is_category[column] and low < high:
-        # Any subset will do that has a level on each side.
-        seed, n_right = mix(seed, 0), 0
-        for position in range(size):
-            n_right += s.keys[position] != gap and (mix(seed, s.keys[position]) ^ mix(seed, low)) & 1 == 1
-        if n_right:
-            break
-    for position in range(size):
-        key = s.keys[position]
-        side = (mix(seed, key) ^ mix(seed, low)) & 1 if w.ranks.is_category[column] else int(key > cut)
-        if is_final:
-            s.best_side[key] = side
-        elif key != gap:
-            s.keys[position] = side
-    return cut, gap if has_gaps else 1
-
-
 @inline
 def _prefers_histogram(w: Worker, f: Focus, n_bins: int, high: int) -> bool:
     size, width = f.task[0].size, width_of(w, f)
@@ -126,7 +95,7 @@ def _search_keys(w: Worker, f: Focus, column: int) -> None:
         return
     drawn_cut = -1
     if w.rules.draws_cuts:
-        drawn_cut, high = _draw_cut(w, f, column, low, False)
+        drawn_cut, high = draw_cut(w, f, column, low, high, False)
         low = 0
     is_category = w.ranks.is_category[column] and not w.rules.draws_cuts
     if is_category or _prefers_histogram(w, f, high - low + 1, high):
@@ -134,7 +103,7 @@ def _search_keys(w: Worker, f: Focus, column: int) -> None:
         search_histogram(w, f, s.histogram, n_present)
         clear_present(w, f, s.histogram, n_present)
     else:
-        sort_keys(s, size, low, high)
+        sort_keys(s, s.keys[:size], low, high)
         search_sorted(w, f, s.order[:size], s.sorted_keys[:size])
     if drawn_cut >= 0 and s.best[0].cut >= 0:
         # The only other cut parts the gaps from the rest.
@@ -254,7 +223,7 @@ def record_category(w: Worker, f: Focus, node: Any, result: Any) -> None:
     if w.rules.categories == MULTIWAY:
         return
     begin_column(w, f, column)
-    gap, histogram, low = w.ranks.n_values[column], s.histogram, 0
+    gap, histogram, low, high = w.ranks.n_values[column], s.histogram, 0, 0
     is_kept = w.scalar and f.task[0].histogram >= 0 and not w.ranks.is_wide[column]
     if is_kept:
         histogram = kept_histogram(w, f.task[0].histogram, column)
@@ -263,7 +232,7 @@ def record_category(w: Worker, f: Focus, node: Any, result: Any) -> None:
         low, high = gather_keys(w.ranks, w.arena, f, column, s.keys)
         n_present = fill_from_keys(w, f, low, high)
     if w.rules.draws_cuts:
-        _draw_cut(w, f, column, low, True)
+        draw_cut(w, f, column, low, high, True)
         for index in range(n_present if result.cut == gap - 1 else 0):
             s.best_side[s.present[index]] = 0
         s.best[0] = result

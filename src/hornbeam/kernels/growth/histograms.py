@@ -5,12 +5,29 @@ from __future__ import annotations
 from typing import Any
 
 from hornbeam.kernels.growth.ordering import narrow_column, rows_of
-from hornbeam.kernels.growth.state import COUNT, SLOTS, WEIGHT, Focus, Worker
+from hornbeam.kernels.growth.state import COUNT, SCALAR_WIDTH, SLOTS, WEIGHT, Focus, Worker
 from hornbeam.kernels.growth.statistics import add_row, clear, width_of
 from hornbeam.kernels.runtime import inline, step
-from hornbeam.kernels.runtime.machine import lowest_bit
+from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, spread, total, where
+from hornbeam.kernels.runtime.machine import add_three, count_bits, lowest_bit
 
 GROUP = 4
+
+
+@inline
+def _fill_two_bins(w: Worker, f: Focus, low: int) -> None:
+    """Sums kept in registers: in memory, each row would wait for the one before it."""
+    keys, size, sums = w.scratch.keys, f.task[0].size, w.scratch.histogram[low * SCALAR_WIDTH :]
+    n_above, weights, amounts = 0, spread(0.0), spread(0.0)
+    for index in range(0, size, LANES):
+        is_above = load(keys, index, size - index) > low
+        n_above += count_bits(bits_of(is_above))
+        amounts += where(is_above, load(f.amount, index, LANES), 0.0)
+        weights += where(
+            is_above, load(f.weight, index, LANES) if w.targets.is_weighted else spread(1.0), 0.0
+        )
+    add_three(sums, SCALAR_WIDTH, n_above, total(weights), total(amounts))
+    add_three(sums, 0, size - n_above, f.total[WEIGHT] - total(weights), f.total[SLOTS] - total(amounts))
 
 
 @step
@@ -18,6 +35,10 @@ def fill_from_keys(w: Worker, f: Focus, low: int, high: int) -> int:
     """Count the gathered keys into the scratch histogram, and list the bins in use. Returns how many."""
     s, width = w.scratch, width_of(w, f)
     keys, histogram, touched, present = s.keys, s.histogram, s.touched, s.present
+    if w.scalar and w.rules.draws_cuts and high == low + 1 and not w.ranks.has_gaps[s.scan[0].column]:
+        _fill_two_bins(w, f, low)
+        present[0], present[1] = low, high
+        return 2
     first_word = 0  # Held in a register, since a chain of writes to one word is slow.
     for position in range(f.task[0].size):
         key = keys[position]

@@ -50,7 +50,7 @@ def tally_medians(w: Worker, f: Focus, rows: Any, value: Any) -> tuple[bool, flo
             s.keys[position] = key = w.targets.labels[rows[position] * n_outputs + output]
             low, high = min(low, key), max(high, key)
         is_mixed |= low < high
-        sort_keys(s, len(rows), low, high)
+        sort_keys(s, s.keys[: len(rows)], low, high)
         numbers, positions, places = _sorted_by(f, output)
         for place in range(len(rows)):
             positions[place] = position = s.order[place]

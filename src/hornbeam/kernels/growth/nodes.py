@@ -6,13 +6,12 @@ from typing import Any
 
 from hornbeam.kernels.growth.choice import (
     choose,
-    draw_columns,
     gap_branch_of,
     is_worthwhile,
     list_sparse_columns,
-    return_columns,
 )
 from hornbeam.kernels.growth.columns import record_category
+from hornbeam.kernels.growth.drawing import draw_columns, return_columns
 from hornbeam.kernels.growth.histograms import GROUP
 from hornbeam.kernels.growth.ordering import mix, rows_of
 from hornbeam.kernels.growth.partition import (

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from hornbeam.kernels.growth.state import Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
-from hornbeam.kernels.runtime.machine import bit_length, pick, shift_down
+from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, spread, store
+from hornbeam.kernels.runtime.machine import bit_length, count_bits, pick, shift_down
 
 DIGIT_BITS = 11
-_FEW_ROWS = 64
+_FEW_KEYS = 64
 
 
 @inline
@@ -50,12 +52,17 @@ def first_entry_from(arena: Arena, f: Focus, column: int) -> int:
 
 
 @inline
-def _gather(source: Any, rows: Any, keys: Any) -> tuple[int, int]:
+def fetch(target: Any, source: Any, indices: Any) -> None:
+    """A loop that does nothing else has the most cache misses in flight."""
+    for index in range(len(indices)):
+        target[index] = source[indices[index]]
+
+
+@inline
+def _extremes(keys: Any, size: int) -> tuple[int, int]:
     low, high = 1 << 32, 0
-    for position in range(len(rows)):
-        key = source[rows[position]]
-        keys[position] = key
-        low, high = min(low, key), max(high, key)
+    for position in range(size):
+        low, high = min(low, keys[position]), max(high, keys[position])
     return low, high
 
 
@@ -76,21 +83,25 @@ def gather_keys(ranks: Ranks, arena: Arena, f: Focus, column: int, keys: Any) ->
             return low, high
         return min(low, ranks.zero_rank), max(high, ranks.zero_rank)
     if ranks.is_wide[column]:
-        return _gather(wide_column(ranks, column), rows, keys)
-    return _gather(narrow_column(ranks, column), rows, keys)
+        fetch(keys, wide_column(ranks, column), rows)
+    else:
+        fetch(keys, narrow_column(ranks, column), rows)
+    return _extremes(keys, len(rows))
 
 
 @step
-def sort_keys(s: Scratch, size: int, low: int, high: int) -> None:
+def sort_keys(s: Scratch, keys: Any, low: int, high: int) -> None:
     """Sort `keys` stably into `sorted_keys`, with their positions in `order`."""
-    keys, order, sorted_keys = s.keys, s.order, s.sorted_keys
-    if size <= _FEW_ROWS and high - low < 1 << 25:
-        # Counting the smaller keys has no branch to mispredict, and it vectorises.
-        unique = s.spill
+    order, sorted_keys, size = s.order, s.sorted_keys, len(keys)
+    if size <= _FEW_KEYS:  # Counting the smaller keys has no branch to mispredict.
+        unique = s.chunk
         for position in range(size):
-            unique[position] = (keys[position] - low) << 6 | position
+            unique[position] = keys[position] * _FEW_KEYS + position
+        store(unique, size, LANES, spread(math.inf))
         for position in range(size):
-            place = _count_below(unique, size, unique[position])
+            place = 0
+            for index in range(0, size, LANES):
+                place += count_bits(bits_of(load(unique, index, LANES) < unique[position]))
             order[place], sorted_keys[place] = position, keys[position]
         return
     n_bits = max(bit_length(high - low), 1)
@@ -117,33 +128,6 @@ def sort_keys(s: Scratch, size: int, low: int, high: int) -> None:
             starts[digit] = place + 1
             target[place], target_order[place] = key, source_order[index] if done else index
         source, source_order = target, target_order
-
-
-@inline
-def _count_below(values: Any, size: int, bound: int) -> int:
-    count = 0
-    for index in range(size):
-        count += values[index] < bound
-    return count
-
-
-@step
-def sort_by_score(items: Any, size: int, scores: Any, spare: Any) -> None:
-    """A stable merge sort of `items` by `scores[item]`."""
-    source, target, run, is_home = items, spare, 1, True
-    while run < size or not is_home:
-        for start in range(0, size, 2 * run):
-            middle, stop = min(start + run, size), min(start + 2 * run, size)
-            left, right = start, middle
-            for place in range(start, stop):
-                if right < stop and left < middle:
-                    takes_right = scores[source[right]] < scores[source[left]]
-                else:
-                    takes_right = right < stop
-                target[place] = source[pick(takes_right, right, left)]
-                right += takes_right
-                left += 1 - takes_right
-        source, target, run, is_home = target, source, 2 * run, not is_home
 
 
 @inline

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from hornbeam.kernels.growth.ordering import gather_keys, list_of, rows_of
+from hornbeam.kernels.growth.ordering import fetch, gather_keys, list_of, rows_of
 from hornbeam.kernels.growth.state import LEARNED, MULTIWAY, UNPLACED, Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
-from hornbeam.kernels.runtime.lanes import LANES, bits_of, gather, load, packed, running_sum, store, where
+from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, packed, running_sum, store, where
 from hornbeam.kernels.runtime.machine import count_bits
 
 
@@ -52,8 +52,15 @@ def mark_branches(w: Worker, f: Focus, node: Any) -> None:
 
 @inline
 def _copy(target: Any, source: Any, size: int) -> None:
-    for index in range(size):
-        target[index] = source[index]
+    for index in range(0, size, LANES):
+        store(target, index, size - index, load(source, index, size - index))
+
+
+@inline
+def _part(values: Any, right: int, count: int, left_end: Any, right_end: Any) -> None:
+    """Append each value to its side; `right` has a bit for each. What follows them there is overwritten."""
+    store(left_end, 0, count, packed(values, right ^ (1 << LANES) - 1))
+    store(right_end, 0, LANES, packed(values, right))
 
 
 @step
@@ -64,8 +71,7 @@ def deal_in_two(arena: Arena, f: Focus, s: Scratch, notes_moves: bool) -> None:
         count = min(len(rows) - index, LANES)
         some, sides = load(rows, index, count), load(branches, index, count)
         right = bits_of(sides > 0)
-        store(rows, n_left, count, packed(some, right ^ 255))
-        store(spill, n_right, LANES, packed(some, right))
+        _part(some, right, count, rows[n_left:], spill[n_right:])
         if notes_moves:
             moves = where(sides > 0, -n_right - running_sum(sides), n_left - 1 + running_sum(1 - sides))
             store(branches, index, LANES, moves)
@@ -79,12 +85,12 @@ def deal_in_two(arena: Arena, f: Focus, s: Scratch, notes_moves: bool) -> None:
 @inline
 def _deal_list_in_two(order: Any, moves: Any, spill: Any) -> None:
     n_left = n_right = 0
+    fetch(order, moves, order)
     for index in range(0, len(order), LANES):
         count = min(len(order) - index, LANES)
-        moved = gather(moves, load(order, index, count), count)
+        moved = load(order, index, count)
         right = bits_of(moved < 0)
-        store(order, n_left, count, packed(moved, right ^ 255))
-        store(spill, n_right, LANES, -1 - packed(moved, right))
+        _part(where(moved < 0, -1 - moved, moved), right, count, order[n_left:], spill[n_right:])
         n_right += count_bits(right)
         n_left = index + count - n_right
     _copy(order[n_left:], spill, n_right)
@@ -99,21 +105,22 @@ def deal_entries(arena: Arena, f: Focus, s: Scratch) -> int:
         arena.entry_rank[first:],
         arena.entry_position[first:],
     )
-    spilt_columns, spilt_ranks, spilt_positions = (
-        s.entry_spill,
-        s.entry_spill[size:],
-        s.entry_spill[2 * size :],
-    )
-    n_left = n_right = 0
-    for entry in range(size):
-        move, column, rank = moves[positions[entry]], columns[entry], ranks[entry]
-        columns[n_left], ranks[n_left], positions[n_left] = column, rank, move
-        spilt_columns[n_right], spilt_ranks[n_right], spilt_positions[n_right] = column, rank, ~move
-        n_left += move >= 0
-        n_right += move < 0
-    _copy(columns[n_left:], spilt_columns, n_right)
-    _copy(ranks[n_left:], spilt_ranks, n_right)
-    _copy(positions[n_left:], spilt_positions, n_right)
+    spill, room, n_left, n_right = s.entry_spill, size + LANES, 0, 0
+    fetch(positions, moves, positions[:size])
+    for index in range(0, size, LANES):
+        count = min(size - index, LANES)
+        moved = load(positions, index, count)
+        right = bits_of(moved < 0)
+        _part(load(columns, index, count), right, count, columns[n_left:], spill[n_right:])
+        _part(load(ranks, index, count), right, count, ranks[n_left:], spill[room + n_right :])
+        _part(
+            where(moved < 0, -1 - moved, moved), right, count, positions[n_left:], spill[2 * room + n_right :]
+        )
+        n_right += count_bits(right)
+        n_left = index + count - n_right
+    _copy(columns[n_left:], spill, n_right)
+    _copy(ranks[n_left:], spill[room:], n_right)
+    _copy(positions[n_left:], spill[2 * room :], n_right)
     return n_left
 
 

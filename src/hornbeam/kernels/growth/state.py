@@ -18,6 +18,7 @@ SCALAR_WIDTH = 4  # One slot, padded to fill a vector register.
 NARROW_RANKS = 256
 MOST_SURROGATES = 5
 SCREENED_ROWS = 32
+CHUNK = 256
 NO_GAIN = float("-inf")
 UNPLACED = -1
 
@@ -232,8 +233,6 @@ SCAN = records(
     n_cuts="i8",
     base="f8",
     min_weight="f8",
-    left_terms="f8",
-    right_terms="f8",
 )
 LEDGER = records(
     n_tasks="i8",
@@ -261,6 +260,9 @@ class Scratch(Struct):
     deck: I32
     class_slot: I32
     left: F64
+    passed: F64
+    moved: F64
+    chunk: F64
     known: F64
     gaps: F64
     zeros: F64

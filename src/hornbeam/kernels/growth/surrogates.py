@@ -30,7 +30,7 @@ def _sorted_ranks(w: Worker, f: Focus, column: int) -> Any:
     low, high = gather_keys(w.ranks, w.arena, f, column, s.keys)
     if low == high:
         return s.order[:0]
-    sort_keys(s, size, low, high)
+    sort_keys(s, s.keys[:size], low, high)
     return s.order[:size]
 
 

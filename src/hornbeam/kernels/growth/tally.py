@@ -7,7 +7,7 @@ from typing import Any
 
 from hornbeam.kernels.formulas import class_loss
 from hornbeam.kernels.growth.medians import tally_medians
-from hornbeam.kernels.growth.ordering import rows_of
+from hornbeam.kernels.growth.ordering import fetch, rows_of
 from hornbeam.kernels.growth.state import (
     COUNT,
     ENTROPY,
@@ -26,7 +26,6 @@ from hornbeam.kernels.runtime.lanes import (
     LANES,
     bits_of,
     first_lanes,
-    gather,
     greatest,
     load,
     spread,
@@ -50,13 +49,14 @@ def value_of(w: Worker, node: int) -> Any:
 @inline
 def _copy_and_sum(source: Any, rows: Any, factors: Any, target: Any) -> float:
     """Copy the rows' numbers by position, each times its factor if there are any."""
+    fetch(target, source, rows)
     sums = spread(0.0)
     for index in range(0, len(rows), LANES):
         count = len(rows) - index
-        numbers = gather(source, load(rows, index, count), count)
+        numbers = load(target, index, count)
         if len(factors):
             numbers = numbers * load(factors, index, count)
-        store(target, index, LANES, numbers)
+            store(target, index, LANES, numbers)
         sums += numbers
     return total(sums)
 
@@ -123,14 +123,14 @@ def _centre(w: Worker, f: Focus, rows: Any, output: int, amounts: Any, value: An
     """Find one target's mean, and write each row's weighted difference from it. Returns (is mixed, loss)."""
     numbers, now = w.targets.numbers[output * w.ranks.n_rows :], f.now[0]
     # Sums of differences from a value in the node lose nothing to a large common part.
-    first = numbers[rows[0]]
+    fetch(amounts, numbers, rows)
+    first = amounts[0]
     origin = 0.0 if w.targets.has_classes else first
     shifted = at_origin = spread(0.0)
     least = most = spread(first)
     for index in range(0, len(rows), LANES):
         count = len(rows) - index
-        found = where(first_lanes(count), gather(numbers, load(rows, index, count), LANES), first)
-        store(amounts, index, LANES, found)
+        found = where(first_lanes(count), load(amounts, index, LANES), first)
         weights = _weights_from(w, f, index, count)
         shifted += weights * (found - origin)
         at_origin += weights * (1.0 - found)
@@ -142,7 +142,7 @@ def _centre(w: Worker, f: Focus, rows: Any, output: int, amounts: Any, value: An
         value[output] = mean
     sums = losses = spread(0.0)
     for index in range(0, len(rows), LANES):
-        deviations = load(amounts, index, LANES) - mean
+        deviations = load(amounts, index, len(rows) - index) - mean
         weighted = _weights_from(w, f, index, len(rows) - index) * deviations
         store(amounts, index, LANES, weighted)
         sums, losses = sums + weighted, losses + weighted * deviations

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hornbeam.kernels.runtime.spans import WORD, address_of, check_index
+from hornbeam.kernels.runtime.spans import WORD, address_of
 
 LANES = 8
 _INT, _BIT = ir.IntType(32), ir.IntType(1)
@@ -49,8 +49,9 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple
 
 
 def _shuffled(builder: Any, value: Any, sources: Any) -> Any:
-    """Source 8 is a zero."""
-    return builder.shuffle_vector(value, value.type(None), _INTEGERS.vector(list(sources)))
+    """Source 8 is a zero. With +0.0 LLVM would pick an instruction that stalls AMD's processors."""
+    zeros = value.type([-0.0] * LANES if value.type == _FLOATS.vector else None)
+    return builder.shuffle_vector(value, zeros, _INTEGERS.vector(list(sources)))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
@@ -179,28 +180,6 @@ def store(typing: Any, span: Any, at: Any, count: Any, values: Any) -> _Intrinsi
     return types.none(span, types.int64, types.int64, values), generate
 
 
-@intrinsic
-def gather(typing: Any, span: Any, indices: Any, count: Any) -> _Intrinsic:
-    """Needs all eight indices to be valid, as those that `load` gives are."""
-    lanes = _HELD_IN[span.item]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start, length = (builder.extract_value(arguments[0], field) for field in (0, 1))
-        for lane in range(LANES):
-            check_index(
-                context,
-                builder,
-                builder.sext(builder.extract_element(arguments[1], _INT(lane)), WORD),
-                length,
-            )
-        cells = builder.gep(start, [arguments[1]], source_etype=lanes.vector.element)
-        cells.type = ir.VectorType(start.type, LANES)  # llvmlite does not know that this makes a vector.
-        name, mask = f"llvm.masked.gather.{lanes.suffix}.v{LANES}p0", _first(context, builder, arguments[2])
-        return _call(builder, name, lanes.vector, cells, _INT(4), mask, lanes.vector(None))
-
-    return lanes(span, _INTEGERS, types.int64), generate
-
-
 _CHOSEN_FIRST = np.argsort(~np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1, kind="stable")
 
 
@@ -236,6 +215,23 @@ def running_sum(typing: Any, values: Any) -> _Intrinsic:
         return sums
 
     return values(values), generate
+
+
+@intrinsic
+def mantissa_and_power(typing: Any, values: Any) -> _Intrinsic:
+    """(m, p) such that the magnitude is m·2^p, with m between √½ and √2."""
+    parts = types.UniTuple(_FLOATS, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(WORD, LANES)
+        bits = builder.and_(builder.bitcast(arguments[0], words), words([2**63 - 1] * LANES))
+        root_half = words([np.sqrt(0.5).view(np.int64).item()] * LANES)
+        power = builder.ashr(builder.sub(bits, root_half), words([52] * LANES))
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, words([52] * LANES))), _FLOATS.vector)
+        power = builder.sitofp(builder.trunc(power, _INTEGERS.vector), _FLOATS.vector)
+        return context.make_tuple(builder, parts, (mantissa, power))
+
+    return parts(_FLOATS), generate
 
 
 @intrinsic

@@ -129,7 +129,7 @@ class Memory:
         )
         n_cells = max(n_levels * width, GROUP * state.NARROW_RANKS * width, min(CACHED_CELLS, n_bins * width))
         # Padding keeps the small arrays of different threads off each other's cache lines.
-        sums = np.zeros((4, width + 16))
+        sums = np.zeros((6, width + 16))
         return state.Scratch(
             ledger=np.zeros(3, state.LEDGER)[1:2],
             tasks=np.empty(64 + 2 * self._n_branches(), state.TASK),
@@ -138,15 +138,18 @@ class Memory:
             deck=np.arange(ranks.n_columns, dtype=np.int32),
             class_slot=np.empty(width + 32, np.int32),
             left=sums[0],
+            passed=sums[4],
+            moved=sums[5],
+            chunk=aligned_zeros(7 * state.CHUNK),
             known=sums[1],
             gaps=sums[2],
             zeros=sums[3],
             keys=np.empty(n_rows, np.uint32),
-            order=np.empty(n_rows, np.uint32),
-            sorted_keys=np.empty(n_rows, np.uint32),
-            spill=np.empty(capacity + 64, np.uint32),
+            order=np.empty(max(n_rows, n_levels), np.uint32),
+            sorted_keys=np.empty(max(n_rows, n_levels), np.uint32),
+            spill=np.empty(max(capacity, n_levels) + 64, np.uint32),
             spill_keys=np.empty(max(n_rows, n_levels), np.uint32),
-            spill_weight=np.empty(capacity + LANES),
+            spill_weight=np.empty(capacity + 2 * LANES),
             digits=np.empty(1 << DIGIT_BITS, np.uint32),
             cursor=np.empty(self._n_branches() + 2 * GROUP + 16, np.int64),
             histogram=aligned_zeros(n_cells),
@@ -156,7 +159,7 @@ class Memory:
             level_score=np.empty(n_levels),
             level_side=np.zeros(n_levels, np.int8),
             best_side=np.zeros(n_levels, np.int8),
-            entry_spill=np.empty(3 * len(self.arena.entry_rank), np.uint32),
+            entry_spill=np.empty(3 * (len(self.arena.entry_rank) + LANES), np.uint32),
             line_row=np.empty(state.SCREENED_ROWS + 16, np.uint32),
             line_weight=np.empty(state.SCREENED_ROWS + 8),
             line_keys=aligned_zeros(2 * state.SCREENED_ROWS * LANES),
@@ -214,7 +217,7 @@ class Memory:
             self.scratches[index] = scratch.replace(
                 tasks=_enlarged(scratch.tasks, 2 * (scratch.ledger["n_tasks"][0] + self._n_branches() + 1)),
                 spill=_enlarged(scratch.spill, self.arena.capacity + 64),
-                spill_weight=_enlarged(scratch.spill_weight, self.arena.capacity * self.blends),
+                spill_weight=_enlarged(scratch.spill_weight, self.arena.capacity + 2 * LANES),
             )
 
 
