@@ -139,14 +139,10 @@ class TreeArrays:
         """A CSR matrix of rows by nodes, with ones along the path to each row's leaf."""
         from scipy.sparse import csr_matrix
 
-        nodes = self.apply(X)
-        starts = np.concatenate([[0], np.cumsum(self._tree.depth[nodes] + 1, dtype=np.intp)])
-        visited, slots = np.empty(starts[-1], np.intp), starts[1:] - 1
-        while len(nodes):
-            visited[slots] = nodes
-            below_root = nodes > 0
-            nodes, slots = self._tree.parent[nodes[below_root]], slots[below_root] - 1
-        return csr_matrix((np.ones_like(visited), visited, starts), (len(starts) - 1, self.node_count))
+        visited, starts = self._tree.paths(self.apply(X))
+        return csr_matrix(
+            (np.ones(len(visited), np.intp), visited, starts), (len(starts) - 1, self.node_count)
+        )
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         shares, tree = self._model.importances(), self._tree

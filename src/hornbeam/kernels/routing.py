@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
 
-from hornbeam.kernels.runtime import F32, F64, I32, I64, Struct, inline, kernel, records, step, variants
-from hornbeam.kernels.runtime.machine import pick
+from hornbeam.kernels.runtime import F32, F64, I32, I64, U8, Struct, inline, kernel, records, step, variants
+from hornbeam.kernels.runtime.machine import bits_as_float, float_bits, pick
 
 BLEND = -1
 """In place of a branch: the row goes down every branch, by the branches' shares of the training weight."""
 NO_BRANCH = -1
 
 # What the common case needs, in a quarter of a cache line. A leaf's threshold is NaN and its `above` is
-# itself; a question on a category has no `above`.
-HOP = records(threshold="f8", column="i4", above="i4")
+# itself. A question on a few levels has, for a threshold, a bit for each level that goes left.
+HOP = records(threshold="f8", question="i4", above="i4")
+# The flags of `question`, which lie above its column.
+_COLUMN_BITS = 24
+_GAPS_GO_LEFT, _ASKS_LEVELS, _HARD_FOR_GAPS, _HARD = (
+    1 << bit for bit in range(_COLUMN_BITS, _COLUMN_BITS + 4)
+)
+_LAST_LEVEL = 63  # Its bit stands for all later levels too.
 BLOCK = 256
 
 
@@ -30,6 +37,7 @@ class QuestionArrays(Struct):
 
 class Routes(Struct):
     hops: Annotated[Any, HOP]
+    has_levels: bool
     end: I32
     weight: F64
     child_start: I64
@@ -49,6 +57,22 @@ class Cells(Struct):
     column_step: int
     row_start: I64
     entry_column: I32
+    # For each sparse row, a bit for each hash of a column in which it has an entry.
+    marks: U8
+    mark_bits: int
+
+
+@inline
+def _mark_of(cells: Cells, row: int, column: int) -> int:
+    return row << cells.mark_bits | (column * 0x9E3779B1 & 0xFFFFFFFF) >> 32 - cells.mark_bits
+
+
+@kernel
+def _mark_entries(cells: Cells) -> None:
+    for row in range(len(cells.row_start) - 1):
+        for entry in range(cells.row_start[row], cells.row_start[row + 1]):
+            mark = _mark_of(cells, row, cells.entry_column[entry])
+            cells.marks[mark >> 3] |= 1 << (mark & 7)
 
 
 @step
@@ -61,7 +85,8 @@ def _sparse_cell(cells: Cells, row: int, column: int) -> float:
 @inline
 def _matrix_cell(cells: Cells, row: int, column: int) -> float:
     if len(cells.row_start):
-        return _sparse_cell(cells, row, column)
+        mark = _mark_of(cells, row, column)
+        return _sparse_cell(cells, row, column) if cells.marks[mark >> 3] >> (mark & 7) & 1 else 0.0
     index = row * cells.row_step + column * cells.column_step
     return cells.singles[index] if len(cells.singles) else cells.doubles[index]
 
@@ -112,15 +137,52 @@ def branch_of(routes: Routes, node: int, cells: Any, row: int) -> int:
     return routes.gap_branch[node]
 
 
+@kernel
+def fill_hops(routes: Routes) -> None:
+    questions = routes.questions
+    for node in range(len(routes.hops)):
+        hop, n_children = routes.hops[node], routes.child_start[node + 1] - routes.child_start[node]
+        hop.threshold, hop.question, hop.above = math.nan, 0, node
+        if n_children == 0:
+            continue
+        first, stop, others = (
+            questions.level_start[node],
+            questions.level_start[node + 1],
+            questions.others[node],
+        )
+        flags = _GAPS_GO_LEFT * (routes.gap_branch[node] == 0)
+        if (
+            routes.gap_branch[node] == BLEND
+            or routes.surrogate_start[node] < routes.surrogate_start[node + 1]
+        ):
+            flags |= _HARD_FOR_GAPS
+        hop.threshold, hop.above = questions.threshold[node], routes.end[node + 1]
+        if first < stop:
+            lefts = -1 if (routes.gap_branch[node] if others == NO_BRANCH else others) == 0 else 0
+            for level in range(first, stop):
+                bit = 1 << min(questions.level_code[level], _LAST_LEVEL)
+                lefts = lefts & ~bit if questions.level_branch[level] else lefts | bit
+            is_hard = questions.level_code[stop - 1] >= _LAST_LEVEL or flags & _HARD_FOR_GAPS != 0
+            hop.threshold, flags = bits_as_float(lefts), flags | (_HARD if is_hard else _ASKS_LEVELS)
+        if n_children != 2 or (first == stop and others != 1):
+            flags |= _HARD
+        hop.question = questions.column[node] | flags
+
+
 @inline
 def _advance(routes: Routes, node: int, cells: Any, row: int) -> int:
     """The next node; the same one at a leaf, or where the row is blended."""
     hop = routes.hops[node]
-    value = _cell(cells, row, hop.column)
-    if (value == value) & (hop.above >= 0):
-        return pick(value <= hop.threshold, node + 1, hop.above)
-    if hop.above == node:
-        return node
+    question, above = hop.question, hop.above
+    value = _cell(cells, row, question & (1 << _COLUMN_BITS) - 1)
+    is_gap = value != value
+    if question < _HARD_FOR_GAPS or (question < _HARD and not is_gap):
+        following = pick(value <= hop.threshold, node + 1, above)
+        if routes.has_levels:
+            level = pick(abs(value) < _LAST_LEVEL, int(value), _LAST_LEVEL) & _LAST_LEVEL
+            by_level = pick(float_bits(hop.threshold) >> level & 1 == 1, node + 1, above)
+            following = pick(question & _ASKS_LEVELS != 0, by_level, following)
+        return pick(is_gap, pick(question & _GAPS_GO_LEFT != 0, node + 1, above), following)
     branch = branch_of(routes, node, cells, row)
     return node if branch == BLEND else routes.children[routes.child_start[node] + branch]
 
@@ -217,71 +279,26 @@ def spread(routes: Routes, job: Spread, first: int, n_leaves: int) -> tuple[int,
     return len(job.rows), n_found
 
 
-class Shape(Struct):
-    n_children: I32
-    child_start: I64
-    children: I32
-    parent: I32
-    depth: I32
-    end: I32
-
-
-@kernel
-def trace_shape(shape: Shape) -> None:
-    """Fill in the links of a tree from its nodes' numbers of children, listed in preorder."""
-    n_nodes = len(shape.n_children)
-    shape.child_start[0] = shape.depth[0] = 0
-    shape.parent[0] = -1
-    for node in range(n_nodes):
-        shape.child_start[node + 1] = shape.child_start[node] + shape.n_children[node]
-    for node in range(n_nodes - 1, -1, -1):
-        child = node + 1
-        for slot in range(shape.child_start[node], shape.child_start[node + 1]):
-            shape.children[slot] = child
-            shape.parent[child] = node
-            child = shape.end[child]
-        shape.end[node] = child
-    for node in range(1, n_nodes):
-        shape.depth[node] = shape.depth[shape.parent[node]] + 1
-
-
-class Totals(Struct):
-    parent: I32
-    values: F64
-    width: int
-
-
-@kernel
-def sum_upward(totals: Totals) -> None:
-    values, width = totals.values, totals.width
-    for node in range(len(totals.parent) - 1, 0, -1):
-        for slot in range(width):
-            values[totals.parent[node] * width + slot] += values[node * width + slot]
-
-
-@kernel
-def sum_downward(totals: Totals) -> None:
-    values, width = totals.values, totals.width
-    for node in range(1, len(totals.parent)):
-        for slot in range(width):
-            values[node * width + slot] += values[totals.parent[node] * width + slot]
-
-
 _NO_DOUBLES, _NO_SINGLES = np.empty(0), np.empty(0, np.float32)
-_NO_STARTS, _NO_COLUMNS = np.empty(0, np.int64), np.empty(0, np.int32)
+_NO_STARTS, _NO_COLUMNS, _NO_MARKS = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8)
 
 
 def cells_of(matrix: Any) -> Cells:
     """Wrap a float matrix or a canonical CSR matrix, without copying where its layout allows."""
     if not isinstance(matrix, np.ndarray):
-        return Cells(
+        mark_bits = min((16 * matrix.nnz // max(matrix.shape[0], 1) | 15).bit_length(), 24)
+        cells = Cells(
             doubles=np.ascontiguousarray(matrix.data),
             singles=_NO_SINGLES,
             row_step=0,
             column_step=0,
             row_start=matrix.indptr.astype(np.int64),
             entry_column=np.ascontiguousarray(matrix.indices, np.int32),
+            marks=np.zeros(matrix.shape[0] << mark_bits - 3, np.uint8),
+            mark_bits=mark_bits,
         )
+        _mark_entries(cells)
+        return cells
     if not (matrix.flags.forc and matrix.flags.aligned):
         matrix = matrix.copy()
     flat, is_single = matrix.ravel("K"), matrix.dtype == np.float32
@@ -293,4 +310,6 @@ def cells_of(matrix: Any) -> Cells:
         column_step=column_step,
         row_start=_NO_STARTS,
         entry_column=_NO_COLUMNS,
+        marks=_NO_MARKS,
+        mark_bits=0,
     )

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam.kernels import routing
-from hornbeam.model.questions import NO_QUESTIONS, Questions, take_runs
+from hornbeam.kernels import shape as links
+from hornbeam.model.questions import NO_QUESTIONS, Questions, run_starts, take_runs
 
 _NODE_STATISTICS = ("n_rows", "weight", "impurity", "value")
 
@@ -63,9 +64,9 @@ class Tree(PicklesFields):
         return bool((self.gap_branch == routing.BLEND).any())
 
     @cached_property
-    def _shape(self) -> routing.Shape:
+    def _shape(self) -> links.Shape:
         n = self.n_nodes
-        shape = routing.Shape(
+        shape = links.Shape(
             n_children=self.n_children,
             child_start=np.empty(n + 1, np.int64),
             children=np.empty(n - 1, np.int32),
@@ -73,7 +74,7 @@ class Tree(PicklesFields):
             depth=np.empty(n, np.int32),
             end=np.empty(n, np.int32),
         )
-        routing.trace_shape(shape)
+        links.trace_shape(shape)
         return shape
 
     @property
@@ -108,14 +109,9 @@ class Tree(PicklesFields):
     @cached_property
     def routes(self) -> routing.Routes:
         shape, questions = self._shape, self.questions
-        hops = np.empty(self.n_nodes, routing.HOP)
-        hops["threshold"], hops["column"] = questions.threshold, np.maximum(questions.column, 0)
-        above = np.arange(self.n_nodes, dtype=np.int32)
-        above[:-1] = np.where(self.is_leaf[:-1], above[:-1], shape.end[1:])
-        above[questions.level_start[1:] > questions.level_start[:-1]] = -1
-        hops["above"] = above
-        return routing.Routes(
-            hops=hops,
+        routes = routing.Routes(
+            hops=np.empty(self.n_nodes, routing.HOP),
+            has_levels=len(questions.level_code) > 0,
             end=shape.end,
             weight=self.weight,
             child_start=shape.child_start,
@@ -125,18 +121,28 @@ class Tree(PicklesFields):
             surrogate_start=self.surrogate_start,
             surrogates=self.surrogates.for_kernels(),
         )
+        routing.fill_hops(routes)
+        return routes
+
+    def paths(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes from the root to each leaf, end to end, and where each path starts."""
+        start = run_starts(self.depth[leaves] + 1)
+        visited = np.empty(start[-1], np.int32)
+        leaves = np.ascontiguousarray(leaves, np.int64)
+        links.trace_paths(links.Paths(parent=self.parent, leaves=leaves, start=start, visited=visited))
+        return visited, start
 
     def subtree_sums(self, values: np.ndarray) -> np.ndarray:
         """For each node, the sum of `values` over the node and everything below it."""
-        return self._summed(routing.sum_upward, values)
+        return self._summed(links.sum_upward, values)
 
     def path_sums(self, values: np.ndarray) -> np.ndarray:
         """For each node, the sum of `values` over the node and its ancestors."""
-        return self._summed(routing.sum_downward, values)
+        return self._summed(links.sum_downward, values)
 
     def _summed(self, kernel: Any, values: np.ndarray) -> np.ndarray:
         sums = np.array(values, np.float64, order="C")
-        kernel(routing.Totals(parent=self.parent, values=sums, width=sums.size // self.n_nodes))
+        kernel(links.Totals(parent=self.parent, values=sums, width=sums.size // self.n_nodes))
         return sums
 
     def fill_empty(self, values: np.ndarray) -> np.ndarray:

@@ -90,6 +90,14 @@ def float_bits(typing: Any, value: Any) -> _Intrinsic:
 
 
 @intrinsic
+def bits_as_float(typing: Any, word: Any) -> _Intrinsic:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
 def four_floats(typing: Any) -> _Intrinsic:
     """A span on the caller's stack, which the compiler can keep in registers."""
     span = SpanType(types.float64)
