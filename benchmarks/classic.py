@@ -23,10 +23,13 @@ import hornbeam
 _R = """
 suppressMessages(library({library})); d <- read.csv("{path}", stringsAsFactors = TRUE, na.strings = "")
 seconds <- Inf; spent <- 0
-while (spent < 3) {{ t <- system.time(m <- {fit})[["elapsed"]]; seconds <- min(seconds, t); spent <- spent + t }}
+while (spent < 3) {{
+  t <- system.time(m <- {fit})[["elapsed"]]; seconds <- min(seconds, t); spent <- spent + t
+}}
 cat(seconds, {leaves})
 """
-_RPART = "rpart(y ~ ., d, method = 'class', control = rpart.control(cp = 0, xval = 10, minsplit = 20, minbucket = 7, maxcompete = 0, maxsurrogate = 0))"
+_RPART = """rpart(y ~ ., d, method = 'class', control = rpart.control(
+  cp = 0, xval = 10, minsplit = 20, minbucket = 7, maxcompete = 0, maxsurrogate = 0))"""
 
 
 def in_r(rscript, **parts):

@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -170,6 +171,8 @@ class Meter(logging.Handler):
 
 
 def traffic(folder, options):
+    """With no work stealing, which copies partitions as the machine's load happens to suggest."""
+    dask.config.set({"distributed.scheduler.work-stealing": False})
     files, log = apart(write_files, folder, options.rows, 8), logging.getLogger("hornbeam.distributed")
     with local_cluster(THREADS, memory_limit=options.limit) as cluster, Client(cluster) as client:
         header(f"{options.rows:,} × {N_COLUMNS}", "Rounds", "Asked by the driver", "Sent by workers")

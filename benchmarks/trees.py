@@ -166,11 +166,13 @@ hornbeam.DecisionTreeClassifier().fit(X[:999], y[:999])
 before = peak()
 tree = hornbeam.DecisionTreeClassifier(n_jobs=2).fit(X, y).model_.tree
 kept = sum(getattr(array, "nbytes", 0) for part in (tree, tree.questions) for array in vars(part).values())
-print(f"Peak memory beyond the input and the tree, 1,000,000 × 28: {(peak() - before - kept) / X.size:.1f} bytes a cell.")
+used = (peak() - before - kept) / X.size
+print(f"Peak memory beyond the input and the tree, 1,000,000 × 28: {used:.1f} bytes a cell.")
 """
 _FIRST_FIT = """
 import time, numpy as np, hornbeam
-tree, X, start = hornbeam.DecisionTreeClassifier(), np.random.default_rng(0).random((1000, 5)), time.perf_counter()
+tree, X = hornbeam.DecisionTreeClassifier(), np.random.default_rng(0).random((1000, 5))
+start = time.perf_counter()
 tree.fit(X, np.arange(1000) % {})
 print(f"{} fit, {} classes: {{time.perf_counter() - start:.2f}} s.")
 """

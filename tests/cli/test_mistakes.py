@@ -58,6 +58,7 @@ FIT, MODEL = "fit weather-nominal.csv", "weather.json weather-nominal.csv"
         ("show weather.json --node 99", "0 to 7"),
         ("show weather.json --member 1", "no member 1"),
         ("export weather.json --to dot --verify fish.csv", "cannot be verified"),
+        ("export weather.json", "from: sql, python, onnx, dot"),
         ("export weather.json --to python --table t", "--to sql only"),
         ("export weather.json --to sql --dialect postgresql --verify fish.csv", "--connection"),
     ],

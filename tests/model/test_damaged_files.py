@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from arbitrary_models import chain, random_model, random_rows
 
-from hornbeam.kernels import routing
+from hornbeam.kernels import shape
 from hornbeam.model.file import load_model, parse_model, save_model
 
 CUT, GROUPING = "a cut", "a grouping"
@@ -150,7 +150,7 @@ def test_boosted_trees_must_match_their_scores(texts, path, value, message):
 
 @pytest.mark.parametrize("counts", [[2, 0, 0, 2, 0], [0, 2, 2, 0, 0], [0, 0, 0, 2, 2], [3, 0, 2, 0, 0]])
 def test_a_false_shape_never_reaches_the_kernel_that_traces_it(texts, counts, monkeypatch):
-    monkeypatch.setattr(routing, "trace_shape", pytest.fail)
+    monkeypatch.setattr(shape, "trace_shape", pytest.fail)
     with pytest.raises(ValueError, match="does not describe a tree"):
         parse_model(edited(texts["chain"], (*TREE, "n_children"), counts), "m.json")
 

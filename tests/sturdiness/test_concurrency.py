@@ -1,5 +1,6 @@
 """Fits that share a process, follow a fork, or are interrupted."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -58,6 +60,24 @@ def is_any_thread_at_work():
     return any(frame.f_globals["__name__"].startswith("hornbeam.") for frame in frames)
 
 
+@contextmanager
+def ctrl_c_after(seconds):
+    """A second press follows much later, so that a fit that ignores the first fails and does not hang."""
+    first, second = (threading.Timer(s, os.kill, (os.getpid(), signal.SIGINT)) for s in (seconds, 60))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Hypothesis hooks the collector, and Python drops an exception that arises in such a hook.
+    try:
+        second.start()
+        first.start()
+        yield
+        assert second.is_alive()
+    finally:
+        first.cancel()
+        second.cancel()
+        gc.enable()
+        signal.signal(signal.SIGINT, handler)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="a process cannot send itself Ctrl-C")
 @pytest.mark.parametrize(
     ("name", "parameters"),
@@ -76,15 +96,9 @@ def test_ctrl_c_stops_every_thread_and_leaves_the_estimator_as_it_was(name, para
     X, y = np.arange(400_000.0)[:, None].repeat(2, axis=1), np.arange(400_000) % 2
     estimator = unpruned(name, **parameters)
     estimator.set_params(**{"n_estimators": 1} if "Boosting" in name else {}).fit(X[:300], y[:300])
-    before, timer = estimator.model_, threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            estimator.set_params(**parameters).fit(X, y)
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, handler)
+    before = estimator.model_
+    with ctrl_c_after(0.4), pytest.raises(KeyboardInterrupt):
+        estimator.set_params(**parameters).fit(X, y)
     assert estimator.model_ is before
     for _ in range(400):
         if not is_any_thread_at_work():

@@ -36,7 +36,8 @@ def run(arguments: Sequence[str]) -> int:
         hint = ""
         if isinstance(error, click.NoSuchOption) and command.endswith(" fit") and not error.possibilities:
             hint = " An estimator's parameter is given as --set NAME=VALUE."
-        terminal.complain(f"{error.format_message()}{hint}\nSee `{command} --help`.")
+        message = error.format_message().replace("\n\t", " ")  # Click lists choices on indented lines.
+        terminal.complain(f"{message}{hint}\nSee `{command} --help`.")
         return error.exit_code
     except BrokenPipeError:
         return CLOSED_PIPE

@@ -45,7 +45,7 @@ def _posed(request: Request, notices: list[str]) -> AbstractContextManager[Probl
     if request.workers is None and request.scheduler is None:
         return nullcontext(problem_in_memory(request, notices))
     if not (find_spec("dask") and find_spec("distributed")):
-        raise ImportError("--workers and --scheduler need Dask: pip install 'hornbeam[dask]'")
+        raise ImportError("--workers and --scheduler need Dask: pip install 'dask[complete]'")
     from hornbeam.cli.cluster import problem_on_cluster
 
     return problem_on_cluster(request, notices)

@@ -78,7 +78,7 @@ class Booster:
         if self._rows.schema.is_classification:
             curvature = hessians.sum(axis=1)
         else:
-            curvature = [gradients.size if weights is None else weights.sum()]
+            curvature = np.array([gradients.size if weights is None else weights.sum()])
         return np.array([np.einsum("kr,kr->k", gradients, gradients), curvature])
 
     def add_round(self, seed: int) -> None:

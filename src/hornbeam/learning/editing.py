@@ -108,7 +108,8 @@ def _with_surrogates(stump: Tree, rows: RowsInMemory) -> Tree:
     sides[found.rows] = found.leaves - 1
     others = np.delete(np.arange(len(columns), dtype=np.int32), position)
     table = Frame(
-        (Column("side"), *(columns[at] for at in others)), [sides, *(stored(rows.table, at) for at in others)]
+        (Column("side"), *(columns[at] for at in others)),
+        [sides, *(stored(rows.table, at) for at in others.tolist())],
     )
     schema = Schema(table.columns, (Target("side", np.arange(2), (0, 1), 2),), True)
     mimics = RowsInMemory(schema, table, sides[:, None], known.weights, 1).grow(

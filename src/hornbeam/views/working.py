@@ -135,7 +135,7 @@ def _has_two_large_branches(survey: Survey, candidate: Candidate) -> bool:
     codes = survey.rows.table.values(candidate.column)
     known = ~np.isnan(codes)
     weights = np.bincount(codes[known].astype(np.intp), survey.rows.all_weights[known])
-    return np.count_nonzero(weights >= survey.growth.min_weight_leaf * (1 - 1e-7)) >= 2
+    return int(np.count_nonzero(weights >= survey.growth.min_weight_leaf * (1 - 1e-7))) >= 2
 
 
 def _judge(growth: Growth, candidate: Candidate, record: Record) -> float:

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from hornbeam.kernels.runtime.compiling import intrinsic
 from hornbeam.kernels.runtime.spans import WORD, address_of
 
 LANES = 8
@@ -147,7 +148,8 @@ def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> _Intrinsic:
     return lanes(mask, if_true, if_false), generate
 
 
-def _address(context: Any, builder: Any, span: Any, at: Any, count: Any, lanes: LanesType) -> Any:
+def _address(context: Any, builder: Any, arguments: Any, lanes: LanesType) -> Any:
+    span, at, count = arguments[:3]
     n_items = builder.select(builder.icmp_signed("<", count, WORD(LANES)), count, WORD(LANES))
     return builder.bitcast(address_of(context, builder, span, at, n_items), lanes.vector.as_pointer())
 
@@ -157,7 +159,7 @@ def load(typing: Any, span: Any, at: Any, count: Any) -> _Intrinsic:
     lanes = _HELD_IN[span.item]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cells, mask = _address(context, builder, *arguments, lanes), _first(context, builder, arguments[2])
+        cells, mask = _address(context, builder, arguments, lanes), _first(context, builder, arguments[2])
         name = f"llvm.masked.load.{lanes.suffix}.p0"
         return _call(builder, name, lanes.vector, cells, _INT(4), mask, lanes.vector(None))
 
@@ -167,7 +169,7 @@ def load(typing: Any, span: Any, at: Any, count: Any) -> _Intrinsic:
 @intrinsic
 def store(typing: Any, span: Any, at: Any, count: Any, values: Any) -> _Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cells = _address(context, builder, *arguments[:3], values)
+        cells = _address(context, builder, arguments, values)
         # Some processors are slow to store under a mask.
         with builder.if_else(builder.icmp_signed(">=", arguments[2], WORD(LANES))) as (whole, part):
             with whole:

@@ -6,8 +6,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 
+from hornbeam.kernels.runtime.compiling import intrinsic
 from hornbeam.kernels.runtime.spans import WORD, SpanType, address_of, stack_span
 
 _Intrinsic = tuple[Any, Any]

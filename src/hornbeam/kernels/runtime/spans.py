@@ -24,7 +24,7 @@ class SpanType(types.Type):
 
     @property
     def read_as(self) -> Any:
-        if isinstance(self.item, types.Integer) and self.item.bitwidth < 64:
+        if self.item in (types.int8, types.uint8, types.int32, types.uint32):
             return types.int64
         return types.float64 if isinstance(self.item, types.Float) else self.item
 

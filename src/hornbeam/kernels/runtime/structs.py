@@ -66,6 +66,7 @@ class Struct:
     def __init_subclass__(cls) -> None:
         cls._numba_type_ = StructType(cls)
         cls._fields, cls._layout, codes = {}, {}, ""
+        numba_type: Any
         for name, hint in typing.get_type_hints(cls, include_extras=True).items():
             origin = typing.get_origin(hint)
             if origin is ClassVar:
@@ -123,7 +124,7 @@ def _unbox(struct_type: StructType, value: Any, unboxer: Any) -> NativeValue:
 class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, owner: StructType, name: str) -> Any:
+    def generic_resolve(self, owner: StructType, name: str) -> Any:  # type: ignore[override]
         if name in owner.struct._layout:
             return owner.struct._layout[name][1]
         return _SCALARS.get(type(getattr(owner.struct, name, None)))

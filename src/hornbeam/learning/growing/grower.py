@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -180,7 +180,7 @@ class Grower:
     def workers(self, sample: Sample) -> list[state.Worker]:
         memory, targets = self.memory, self._targets(sample)
         rules = _rules(self.ranked, self.objective, self.growth, sample, memory.most_levels)
-        shared = {
+        shared: dict[str, Any] = {
             "ranks": self.ranked.ranks,
             "arena": memory.arena,
             "store": memory.store,
