@@ -58,7 +58,6 @@ FIT, MODEL = "fit weather-nominal.csv", "weather.json weather-nominal.csv"
         ("show weather.json --node 99", "0 to 7"),
         ("show weather.json --member 1", "no member 1"),
         ("export weather.json --to dot --verify fish.csv", "cannot be verified"),
-        ("export weather.json", "from: sql, python, onnx, dot"),
         ("export weather.json --to python --table t", "--to sql only"),
         ("export weather.json --to sql --dialect postgresql --verify fish.csv", "--connection"),
     ],
@@ -73,6 +72,7 @@ def test_the_message_names_the_remedy(command, weather, line, message):
     [
         ("fitt a.csv", "fit"),
         ("fit", "DATA"),
+        ("export weather.json", "from: sql, python, onnx, dot"),
         (f"{FIT} --learning-rate 0.1", "--set NAME=VALUE"),
         (f"{FIT} --folds 1", "at least 2"),
         (f"{FIT} --targt play", "--target"),
