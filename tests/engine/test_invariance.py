@@ -59,6 +59,23 @@ def test_sparse_input_gives_the_dense_tree(seed, many_cores, target):
 
 
 @each(TARGETS)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("max_features", [3, 20])
+def test_sparse_columns_drawn_at_each_node(seed, many_cores, target, splitter, max_features):
+    """Small nodes look up their rows in the fuller columns, and pick them out of the emptier ones."""
+    data = problem(seed, (3000, LARGE_NUMBERS[1]), target[0], weights="whole", gaps=0.02, **target[1])
+    data.X[np.random.default_rng(seed).random(data.X.shape) > np.geomspace(1, 0.002, 40)] = 0
+    estimator = plain_tree(
+        target[0], splitter=splitter, max_features=max_features, max_depth=12, random_state=0
+    )
+    dense = tree_of(estimator, data.X, data.y, data.weights)
+    assert dense.n_leaves > 3
+    assert_same_tree(
+        dense, tree_of(estimator, sparse.csr_array(data.X), data.y, data.weights, n_jobs=2), 1e-9
+    )
+
+
+@each(TARGETS)
 def test_whole_weights_are_repeated_rows(seed, target):
     data = problem(seed, "long", target[0], weights="whole", gaps=0.05, **target[1])
     repeats = np.repeat(np.arange(len(data.y)), data.weights.astype(int))

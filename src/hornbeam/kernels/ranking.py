@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from hornbeam.kernels.growth.state import NARROW_RANKS, Arena, Ranks
+from hornbeam.kernels.growth.state import NARROW_RANKS, Arena, Nonzeros, Ranks
 from hornbeam.kernels.runtime import F64, I32, I64, U8, U32, Struct, inline, kernel, step
 from hornbeam.kernels.runtime.machine import bit_length, float_bits, shift_down
 
@@ -196,22 +196,17 @@ def coarsen(bins: Bins, column: int, max_bins: int) -> None:
 
 class Entries(Struct):
     by_value: U32
-    rank: U32
     row: I32
-    column: I32
     next_place: I64
-    sorted_column: U32
-    sorted_rank: U32
-    sorted_row: U32
 
 
 @kernel
-def group_entries(entries: Entries) -> None:
+def group_entries(entries: Entries, cells: Nonzeros) -> None:
     """Deal a sparse table's entries, taken in order of value, to their columns."""
     for index in range(len(entries.by_value)):
         entry = entries.by_value[index]
-        column = entries.column[entry]
+        column = cells.row_column[entry]
         place = entries.next_place[column]
         entries.next_place[column] = place + 1
-        entries.sorted_column[place], entries.sorted_rank[place] = column, entries.rank[entry]
-        entries.sorted_row[place] = entries.row[entry]
+        cells.column[place], cells.rank[place] = column, cells.row_rank[entry]
+        cells.row[place] = entries.row[entry]

@@ -1,4 +1,4 @@
-"""The one rule that sends a row down a tree, and the loops that apply it."""
+"""The one rule that sends a row down a tree."""
 
 from __future__ import annotations
 
@@ -15,15 +15,16 @@ BLEND = -1
 NO_BRANCH = -1
 
 # What the common case needs, in a quarter of a cache line. A leaf's threshold is NaN and its `above` is
-# itself. A question on a few levels has, for a threshold, a bit for each level that goes left.
+# itself. A question on levels has, for a threshold, where its bits start and (above that) its last one.
 HOP = records(threshold="f8", question="i4", above="i4")
 # The flags of `question`, which lie above its column.
 _COLUMN_BITS = 24
-_GAPS_GO_LEFT, _ASKS_LEVELS, _HARD_FOR_GAPS, _HARD = (
+_GAPS_GO_LEFT, ASKS_LEVELS, _HARD_FOR_GAPS, _HARD = (
     1 << bit for bit in range(_COLUMN_BITS, _COLUMN_BITS + 4)
 )
-_LAST_LEVEL = 63  # Its bit stands for all later levels too.
-BLOCK = 256
+COLUMN = (1 << _COLUMN_BITS) - 1
+# A question on levels whose bits would take more room than this is answered by a search of its list.
+_BITS_PER_QUESTION, _BITS_PER_LEVEL = 512, 64
 
 
 class QuestionArrays(Struct):
@@ -37,7 +38,9 @@ class QuestionArrays(Struct):
 
 class Routes(Struct):
     hops: Annotated[Any, HOP]
-    has_levels: bool
+    goes_left: U8
+    """For each question on levels, a bit for each one. The last stands for all later levels too."""
+    is_plain: bool
     end: I32
     weight: F64
     child_start: I64
@@ -55,24 +58,9 @@ class Cells(Struct):
     singles: F32
     row_step: int
     column_step: int
+    n_columns: int
     row_start: I64
     entry_column: I32
-    # For each sparse row, a bit for each hash of a column in which it has an entry.
-    marks: U8
-    mark_bits: int
-
-
-@inline
-def _mark_of(cells: Cells, row: int, column: int) -> int:
-    return row << cells.mark_bits | (column * 0x9E3779B1 & 0xFFFFFFFF) >> 32 - cells.mark_bits
-
-
-@kernel
-def _mark_entries(cells: Cells) -> None:
-    for row in range(len(cells.row_start) - 1):
-        for entry in range(cells.row_start[row], cells.row_start[row + 1]):
-            mark = _mark_of(cells, row, cells.entry_column[entry])
-            cells.marks[mark >> 3] |= 1 << (mark & 7)
 
 
 @step
@@ -85,8 +73,7 @@ def _sparse_cell(cells: Cells, row: int, column: int) -> float:
 @inline
 def _matrix_cell(cells: Cells, row: int, column: int) -> float:
     if len(cells.row_start):
-        mark = _mark_of(cells, row, column)
-        return _sparse_cell(cells, row, column) if cells.marks[mark >> 3] >> (mark & 7) & 1 else 0.0
+        return _sparse_cell(cells, row, column)
     index = row * cells.row_step + column * cells.column_step
     return cells.singles[index] if len(cells.singles) else cells.doubles[index]
 
@@ -137,19 +124,41 @@ def branch_of(routes: Routes, node: int, cells: Any, row: int) -> int:
     return routes.gap_branch[node]
 
 
+@inline
+def _bytes_for(questions: QuestionArrays, node: int) -> int:
+    first, stop = questions.level_start[node], questions.level_start[node + 1]
+    n_bits = questions.level_code[stop - 1] + 2 if first < stop else 0
+    return (n_bits + 7) >> 3 if n_bits <= _BITS_PER_QUESTION + _BITS_PER_LEVEL * (stop - first) else 0
+
+
 @kernel
-def fill_hops(routes: Routes) -> None:
-    questions = routes.questions
+def count_level_bytes(questions: QuestionArrays) -> int:
+    total = 0
+    for node in range(len(questions.column)):
+        total += _bytes_for(questions, node)
+    return total
+
+
+@inline
+def _write_levels(routes: Routes, node: int, bits: Any) -> None:
+    questions, others = routes.questions, routes.questions.others[node]
+    others = routes.gap_branch[node] if others == NO_BRANCH else others
+    for index in range(len(bits)):
+        bits[index] = 0xFF if others == 0 else 0
+    for level in range(questions.level_start[node], questions.level_start[node + 1]):
+        code = questions.level_code[level]
+        bits[code >> 3] ^= ((questions.level_branch[level] == 0) != (others == 0)) << (code & 7)
+
+
+@kernel
+def fill_hops(routes: Routes) -> bool:
+    """Returns whether the hops alone can route every row."""
+    questions, n_used, is_plain = routes.questions, 0, True
     for node in range(len(routes.hops)):
         hop, n_children = routes.hops[node], routes.child_start[node + 1] - routes.child_start[node]
         hop.threshold, hop.question, hop.above = math.nan, 0, node
         if n_children == 0:
             continue
-        first, stop, others = (
-            questions.level_start[node],
-            questions.level_start[node + 1],
-            questions.others[node],
-        )
         flags = _GAPS_GO_LEFT * (routes.gap_branch[node] == 0)
         if (
             routes.gap_branch[node] == BLEND
@@ -157,148 +166,64 @@ def fill_hops(routes: Routes) -> None:
         ):
             flags |= _HARD_FOR_GAPS
         hop.threshold, hop.above = questions.threshold[node], routes.end[node + 1]
-        if first < stop:
-            lefts = -1 if (routes.gap_branch[node] if others == NO_BRANCH else others) == 0 else 0
-            for level in range(first, stop):
-                bit = 1 << min(questions.level_code[level], _LAST_LEVEL)
-                lefts = lefts & ~bit if questions.level_branch[level] else lefts | bit
-            is_hard = questions.level_code[stop - 1] >= _LAST_LEVEL or flags & _HARD_FOR_GAPS != 0
-            hop.threshold, flags = bits_as_float(lefts), flags | (_HARD if is_hard else _ASKS_LEVELS)
-        if n_children != 2 or (first == stop and others != 1):
+        asks_levels, n_bytes = (
+            questions.level_start[node] < questions.level_start[node + 1],
+            _bytes_for(questions, node),
+        )
+        if n_children == 2 and n_bytes and flags < _HARD_FOR_GAPS and n_used < 1 << 32:
+            _write_levels(routes, node, routes.goes_left[n_used : n_used + n_bytes])
+            hop.threshold = bits_as_float(8 * n_bytes - 1 << 32 | n_used)
+            flags, n_used = flags | ASKS_LEVELS, n_used + n_bytes
+        elif n_children != 2 or asks_levels or questions.others[node] != 1:
             flags |= _HARD
-        hop.question = questions.column[node] | flags
+        hop.question, is_plain = questions.column[node] | flags, is_plain and flags < _HARD_FOR_GAPS
+    return is_plain
 
 
 @inline
-def _advance(routes: Routes, node: int, cells: Any, row: int) -> int:
+def turns_left(routes: Routes, question: int, threshold: float, value: float, has_levels: bool) -> bool:
+    """For a hop that is not hard. It has no branch to mispredict."""
+    is_left = value <= threshold
+    if has_levels:
+        asks_levels = question & ASKS_LEVELS != 0
+        place = pick(asks_levels, float_bits(threshold), 0)
+        level = pick((value >= 0) & (value < place >> 32), int(value), place >> 32)
+        bit = routes.goes_left[(place & 0xFFFFFFFF) + (level >> 3)] >> (level & 7) & 1
+        is_left = pick(asks_levels, bit, is_left) != 0
+    is_gap = value != value
+    return (is_left & (not is_gap)) | (is_gap & (question & _GAPS_GO_LEFT != 0))
+
+
+@inline
+def advance(routes: Routes, node: int, cells: Any, row: int) -> int:
     """The next node; the same one at a leaf, or where the row is blended."""
     hop = routes.hops[node]
     question, above = hop.question, hop.above
-    value = _cell(cells, row, question & (1 << _COLUMN_BITS) - 1)
-    is_gap = value != value
-    if question < _HARD_FOR_GAPS or (question < _HARD and not is_gap):
-        following = pick(value <= hop.threshold, node + 1, above)
-        if routes.has_levels:
-            level = pick(abs(value) < _LAST_LEVEL, int(value), _LAST_LEVEL) & _LAST_LEVEL
-            by_level = pick(float_bits(hop.threshold) >> level & 1 == 1, node + 1, above)
-            following = pick(question & _ASKS_LEVELS != 0, by_level, following)
-        return pick(is_gap, pick(question & _GAPS_GO_LEFT != 0, node + 1, above), following)
+    value = _cell(cells, row, question & COLUMN)
+    if question < _HARD_FOR_GAPS or (question < _HARD and value == value):
+        return pick(
+            turns_left(routes, question, hop.threshold, value, len(routes.goes_left) > 0), node + 1, above
+        )
     branch = branch_of(routes, node, cells, row)
     return node if branch == BLEND else routes.children[routes.child_start[node] + branch]
 
 
-@kernel
-def descend_one(routes: Routes, values: Any) -> int:
-    node, previous = 0, -1
-    while node != previous:
-        node, previous = _advance(routes, node, values, 0), node
-    return node
-
-
-class Descent(Struct):
-    cells: Cells
-    first_row: int
-    stops: I32
-    moving: I32
-
-
-@kernel
-def descend(routes: Routes, descent: Descent) -> None:
-    """Where each row stops. A block of rows moves in step, so that their cache misses overlap."""
-    cells, stops, moving = descent.cells, descent.stops, descent.moving
-    for start in range(0, len(stops), BLOCK):
-        n_moving = min(BLOCK, len(stops) - start)
-        for index in range(n_moving):
-            moving[index] = start + index
-            stops[start + index] = 0
-        while n_moving:
-            n_left = 0
-            for index in range(n_moving):
-                row = moving[index]
-                node = stops[row]
-                following = _advance(routes, node, cells, descent.first_row + row)
-                stops[row] = following
-                moving[n_left] = row
-                n_left += following != node
-            n_moving = n_left
-
-
-class Sum(Struct):
-    stops: I32
-    values: F64
-    width: int
-    totals: F64
-    totals_width: int
-    offset: int
-
-
-@kernel
-def add_values(into: Sum) -> None:
-    stops, values, totals, width = into.stops, into.values, into.totals, into.width
-    for row in range(len(stops)):
-        source, target = stops[row] * width, row * into.totals_width + into.offset
-        for slot in range(width):
-            totals[target + slot] += values[source + slot]
-
-
-class Spread(Struct):
-    cells: Cells
-    rows: I64
-    stops: I32
-    pending: I32
-    pending_share: F64
-    found_index: I64
-    found_leaf: I32
-    found_share: F64
-
-
-@kernel
-def spread(routes: Routes, job: Spread, first: int, n_leaves: int) -> tuple[int, int]:
-    """List the leaves and shares of blended rows while there is room. Returns (next row, entries)."""
-    n_found = 0
-    for index in range(first, len(job.rows)):
-        if n_found + n_leaves > len(job.found_leaf):
-            return index, n_found
-        job.pending[0], job.pending_share[0] = job.stops[index], 1.0
-        n_pending = 1
-        while n_pending:
-            n_pending -= 1
-            node, share, previous = job.pending[n_pending], job.pending_share[n_pending], -1
-            while node != previous:
-                node, previous = _advance(routes, node, job.cells, job.rows[index]), node
-            if routes.end[node] == node + 1:
-                job.found_index[n_found], job.found_leaf[n_found] = index, node
-                job.found_share[n_found] = share
-                n_found += 1
-            for slot in range(routes.child_start[node + 1] - 1, routes.child_start[node] - 1, -1):
-                child = routes.children[slot]
-                if routes.weight[child] > 0:
-                    job.pending[n_pending] = child
-                    job.pending_share[n_pending] = share * routes.weight[child] / routes.weight[node]
-                    n_pending += 1
-    return len(job.rows), n_found
-
-
 _NO_DOUBLES, _NO_SINGLES = np.empty(0), np.empty(0, np.float32)
-_NO_STARTS, _NO_COLUMNS, _NO_MARKS = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.uint8)
+_NO_STARTS, _NO_COLUMNS = np.empty(0, np.int64), np.empty(0, np.int32)
 
 
 def cells_of(matrix: Any) -> Cells:
     """Wrap a float matrix or a canonical CSR matrix, without copying where its layout allows."""
     if not isinstance(matrix, np.ndarray):
-        mark_bits = min((16 * matrix.nnz // max(matrix.shape[0], 1) | 15).bit_length(), 24)
-        cells = Cells(
+        return Cells(
             doubles=np.ascontiguousarray(matrix.data),
             singles=_NO_SINGLES,
             row_step=0,
             column_step=0,
+            n_columns=matrix.shape[1],
             row_start=matrix.indptr.astype(np.int64),
             entry_column=np.ascontiguousarray(matrix.indices, np.int32),
-            marks=np.zeros(matrix.shape[0] << mark_bits - 3, np.uint8),
-            mark_bits=mark_bits,
         )
-        _mark_entries(cells)
-        return cells
     if not (matrix.flags.forc and matrix.flags.aligned):
         matrix = matrix.copy()
     flat, is_single = matrix.ravel("K"), matrix.dtype == np.float32
@@ -308,8 +233,7 @@ def cells_of(matrix: Any) -> Cells:
         singles=flat if is_single else _NO_SINGLES,
         row_step=row_step,
         column_step=column_step,
+        n_columns=matrix.shape[1],
         row_start=_NO_STARTS,
         entry_column=_NO_COLUMNS,
-        marks=_NO_MARKS,
-        mark_bits=0,
     )

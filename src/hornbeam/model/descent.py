@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam.kernels import routing
+from hornbeam.kernels import descending, routing
 from hornbeam.model.tree import Tree
+
+_ENTRIES_PER_LOOKUP = 12
+_MOST_LEAVES_BY_NODES = 64
+
+
+def suits_columns(tree: Tree) -> bool:
+    """Whether the tree is much quicker on a float64 matrix that is stored column by column."""
+    return tree.n_leaves <= _MOST_LEAVES_BY_NODES and tree.routes.is_plain
 
 
 class Arrivals(NamedTuple):
@@ -24,11 +32,12 @@ class Batch:
 
     def __init__(self, cells: routing.Cells, rows: slice) -> None:
         self.n_rows = rows.stop - rows.start
-        self._descent = routing.Descent(
+        self._descent = descending.Descent(
             cells=cells,
             first_row=rows.start,
             stops=np.empty(self.n_rows, np.int32),
-            moving=np.empty(routing.BLOCK, np.int32),
+            moving=np.empty(descending.BLOCK, np.int32),
+            one_row=np.zeros(cells.n_columns if len(cells.row_start) else 0),
         )
 
     @classmethod
@@ -36,7 +45,13 @@ class Batch:
         return cls(routing.cells_of(matrix), slice(0, matrix.shape[0]))
 
     def _stops(self, tree: Tree) -> np.ndarray:
-        routing.descend(tree.routes, self._descent)
+        cells, descend = self._descent.cells, descending.descend
+        if len(cells.row_start):
+            if tree.mean_depth * _ENTRIES_PER_LOOKUP * len(cells.row_start) > len(cells.doubles):
+                descend = descending.descend_by_rows
+        elif cells.row_step == 1 and len(cells.doubles) and suits_columns(tree):
+            descend = descending.descend_by_nodes
+        descend(tree.routes, self._descent)
         return self._descent.stops
 
     def _blended(self, tree: Tree, stops: np.ndarray) -> Iterator[Arrivals]:
@@ -45,7 +60,7 @@ class Batch:
         if len(rows) == 0:
             return
         room = tree.n_leaves + min(len(rows) * tree.n_leaves, 1 << 18)
-        job = routing.Spread(
+        job = descending.Spread(
             cells=self._descent.cells,
             rows=np.add(rows, self._descent.first_row, dtype=np.int64),
             stops=stops[rows],
@@ -57,7 +72,7 @@ class Batch:
         )
         done = 0
         while done < len(rows):
-            done, n = routing.spread(tree.routes, job, done, tree.n_leaves)
+            done, n = descending.spread(tree.routes, job, done, tree.n_leaves)
             yield Arrivals(
                 np.take(rows, job.found_index[:n]), job.found_leaf[:n].copy(), job.found_share[:n].copy()
             )
@@ -88,7 +103,7 @@ class Batch:
             whole = tree.is_leaf[stops]
             totals[whole, offset : offset + width] += answers[stops[whole]]
             return
-        into = routing.Sum(
+        into = descending.Sum(
             stops=stops,
             values=answers,
             width=width,
@@ -96,4 +111,4 @@ class Batch:
             totals_width=totals.shape[1],
             offset=offset,
         )
-        routing.add_values(into)
+        descending.add_values(into)

@@ -11,9 +11,9 @@ import numpy as np
 
 from hornbeam.data.conforming import conform, encode_row
 from hornbeam.data.schema import Schema
-from hornbeam.data.table import Frame, Table
-from hornbeam.kernels import routing
-from hornbeam.model.descent import Batch
+from hornbeam.data.table import Dense, Frame, Table
+from hornbeam.kernels import descending, routing
+from hornbeam.model.descent import Batch, suits_columns
 from hornbeam.model.tree import PicklesFields, Tree
 from hornbeam.system import threads
 
@@ -111,13 +111,20 @@ class Model(PicklesFields):
         if table.n_rows * len(self.trees) > _STEPS_PER_THREAD:
             n_threads = threads.thread_count(n_jobs)
         size = max(1, min(_ROWS_PER_BATCH, -(-table.n_rows // n_threads)))
-        if isinstance(table, Frame):  # Copied to a matrix a batch at a time.
-            size, cells = min(size, max(1, _CELLS_PER_BATCH // len(table.columns))), None
+        n_columns = len(table.columns)
+        is_worth_turning = (
+            isinstance(table, Dense) and 2 * len(self.trees) > n_columns and suits_columns(self.trees[-1])
+        )
+        if isinstance(table, Frame) or is_worth_turning:  # Copied to a matrix a batch at a time.
+            size, cells = min(size, max(1, _CELLS_PER_BATCH // n_columns)), None
         else:
             cells = routing.cells_of(table.matrix())
 
         def run(rows: slice) -> None:
-            work(Batch.of(table.take(rows).matrix()) if cells is None else Batch(cells, rows), rows)
+            if cells is None:
+                work(Batch.of(np.asfortranarray(table.take(rows).matrix(), np.float64)), rows)
+            else:
+                work(Batch(cells, rows), rows)
 
         threads.parallel_map(run, threads.spans(table.n_rows, size), n_threads)
 
@@ -193,7 +200,7 @@ class Model(PicklesFields):
         values = encode_row(row, self.schema)
         if self._one_tree is not None:
             routes, is_leaf, predictions = self._one_tree
-            node = routing.descend_one(routes, values)
+            node = descending.descend_one(routes, values)
             if is_leaf[node]:
                 return predictions.item(node) if predictions.ndim == 1 else predictions[node].copy()
         predicted = self.predict(Frame.of_row(self.schema.columns, values), 1)

@@ -107,22 +107,27 @@ class Tree(PicklesFields):
         return np.searchsorted(self.surrogate_node, np.arange(self.n_nodes + 1)).astype(np.int64)
 
     @cached_property
+    def mean_depth(self) -> float:
+        """The number of questions that a training row meets."""
+        return float(self.n_rows[~self.is_leaf].sum() / max(self.n_rows[0], 1.0))
+
+    @cached_property
     def routes(self) -> routing.Routes:
-        shape, questions = self._shape, self.questions
+        shape, questions = self._shape, self.questions.for_kernels()
         routes = routing.Routes(
             hops=np.empty(self.n_nodes, routing.HOP),
-            has_levels=len(questions.level_code) > 0,
+            goes_left=np.empty(routing.count_level_bytes(questions), np.uint8),
+            is_plain=False,
             end=shape.end,
             weight=self.weight,
             child_start=shape.child_start,
             children=shape.children,
-            questions=questions.for_kernels(),
+            questions=questions,
             gap_branch=self.gap_branch,
             surrogate_start=self.surrogate_start,
             surrogates=self.surrogates.for_kernels(),
         )
-        routing.fill_hops(routes)
-        return routes
+        return routes.replace(is_plain=routing.fill_hops(routes))
 
     def paths(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nodes from the root to each leaf, end to end, and where each path starts."""

@@ -10,7 +10,8 @@ from hornbeam.kernels.growth.categories import record_levels, search_levels
 from hornbeam.kernels.growth.cuts import scan_bins, search_sorted, set_aside_gaps
 from hornbeam.kernels.growth.drawing import draw_cut
 from hornbeam.kernels.growth.histograms import GROUP, clear_present, fill_from_keys, fill_group, list_present
-from hornbeam.kernels.growth.ordering import first_entry_from, gather_keys, has_list, list_of, sort_keys
+from hornbeam.kernels.growth.nonzeros import first_entry_from, is_quicker_by_row, pick_entries
+from hornbeam.kernels.growth.ordering import gather_keys, has_list, list_of, sort_keys
 from hornbeam.kernels.growth.state import (
     J48_RATIO,
     MULTIWAY,
@@ -112,23 +113,29 @@ def _search_keys(w: Worker, f: Focus, column: int) -> None:
 
 @inline
 def _search_entries(w: Worker, f: Focus, index: int, column: int) -> None:
-    arena, now = w.arena, f.now[0]
-    if w.rules.draws_columns:
+    arena, now, s = w.arena, f.now[0], w.scratch
+    positions, ranks = arena.entry_position, arena.entry_rank
+    if len(arena.place_of_row):
+        positions, ranks = s.order, s.sorted_keys
+        first, stop = 0, pick_entries(w.ranks, arena, f, s, column)
+    elif w.rules.draws_columns:
         first, stop = first_entry_from(arena, f, column), first_entry_from(arena, f, column + 1)
     else:
         first, stop = f.run_start[index], f.run_start[index + 1]
     # A cut parts some of these few rows from all the rest, which bounds its gain.
     weight, total = (stop - first) * now.row_weight, f.total[WEIGHT]
-    is_hopeless = weight * now.row_gain * total < w.scratch.best[0].gain * (total - weight) and weight < total
+    is_hopeless = weight * now.row_gain * total < s.best[0].gain * (total - weight) and weight < total
     if first < stop and not is_hopeless:
-        search_sorted(w, f, arena.entry_position[first:stop], arena.entry_rank[first:stop])
+        search_sorted(w, f, positions[first:stop], ranks[first:stop])
 
 
 @step
 def search_column(w: Worker, f: Focus, index: int) -> None:
     column = f.candidates[index]
     begin_column(w, f, column)
-    if w.ranks.is_sparse and not (w.median or w.rules.draws_cuts):
+    if w.ranks.is_sparse and not (
+        w.median or w.rules.draws_cuts or is_quicker_by_row(w.ranks, w.arena, f, column)
+    ):
         _search_entries(w, f, index, column)
     elif has_list(w, f, column):
         search_sorted(w, f, list_of(w.arena, f, w.arena.list_of[column]), w.scratch.keys[:0])
@@ -145,9 +152,9 @@ def kept_histogram(w: Worker, slot: int, column: int) -> Any:
 
 
 @inline
-def _histogram_for(w: Worker, f: Focus, member: int, n_members: int) -> Any:
-    if w.scalar and f.task[0].histogram >= 0 and member < n_members:
-        return kept_histogram(w, f.task[0].histogram, f.candidates[w.scratch.cursor[member]])
+def _histogram_for(w: Worker, f: Focus, columns: Any, member: int) -> Any:
+    if w.scalar and f.task[0].histogram >= 0 and member < len(columns):
+        return kept_histogram(w, f.task[0].histogram, columns[member])
     return w.scratch.histogram[member * NARROW_RANKS * width_of(w, f) :]
 
 
@@ -156,36 +163,30 @@ def _search_together(w: Worker, f: Focus, n_members: int) -> None:
     """Search the narrow columns listed in `cursor`, whose histograms are filled in one pass."""
     ranks, width, members = w.ranks, width_of(w, f), w.scratch.cursor
     is_kept, sibling = w.scalar and f.task[0].histogram >= 0, f.now[0].sibling_histogram
-    columns = members[GROUP:]
-    for member in range(GROUP):
-        columns[member] = column = f.candidates[members[min(member, n_members - 1)]]
-        if is_kept and member < n_members:
-            histogram, n_cells = (
-                _histogram_for(w, f, member, n_members),
-                (ranks.n_values[column] + ranks.has_gaps[column]) * width,
-            )
-            if sibling >= 0:
-                add(histogram, kept_histogram(w, sibling, column), -1.0, n_cells)
-            else:
-                clear(histogram, n_cells)
-    if not is_kept or sibling < 0:
-        first, second = _histogram_for(w, f, 0, n_members), _histogram_for(w, f, 1, n_members)
-        fill_group(
-            w,
-            f,
-            columns,
-            (first, second, _histogram_for(w, f, 2, n_members), _histogram_for(w, f, 3, n_members)),
+    columns = members[GROUP : GROUP + n_members]
+    for member in range(n_members):
+        columns[member] = column = f.candidates[members[member]]
+        histogram, n_bins = (
+            _histogram_for(w, f, columns, member),
+            ranks.n_values[column] + ranks.has_gaps[column],
         )
-    for member in range(GROUP):
-        column, histogram = columns[member], _histogram_for(w, f, member, n_members)
+        if is_kept and sibling >= 0:
+            add(histogram, kept_histogram(w, sibling, column), -1.0, n_bins * width)
+        elif is_kept:
+            clear(histogram, n_bins * width)
+    if not is_kept or sibling < 0:
+        first, second = _histogram_for(w, f, columns, 0), _histogram_for(w, f, columns, 1)
+        third, fourth = _histogram_for(w, f, columns, 2), _histogram_for(w, f, columns, 3)
+        fill_group(w, f, columns, (first, second, third, fourth))
+    for member in range(n_members):
+        column, histogram = columns[member], _histogram_for(w, f, columns, member)
         n_bins = ranks.n_values[column] + ranks.has_gaps[column]
-        if member < n_members:
-            begin_column(w, f, column)
-            n_present = list_present(w, f, histogram, n_bins)
-            if n_present > 1:
-                search_histogram(w, f, histogram, n_present)
-            end_column(w, f, members[member])
-        if member >= n_members or not is_kept:
+        begin_column(w, f, column)
+        n_present = list_present(w, f, histogram, n_bins)
+        if n_present > 1:
+            search_histogram(w, f, histogram, n_present)
+        end_column(w, f, members[member])
+        if not is_kept:
             clear(histogram, n_bins * width)
 
 

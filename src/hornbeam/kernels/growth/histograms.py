@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from hornbeam.kernels.growth.ordering import narrow_column, rows_of
-from hornbeam.kernels.growth.state import COUNT, SCALAR_WIDTH, SLOTS, WEIGHT, Focus, Worker
+from hornbeam.kernels.growth.state import COUNT, NARROW_RANKS, SCALAR_WIDTH, SLOTS, WEIGHT, Focus, Worker
 from hornbeam.kernels.growth.statistics import add_row, clear, width_of
 from hornbeam.kernels.runtime import inline, step
 from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, spread, total, where
-from hornbeam.kernels.runtime.machine import add_three, count_bits, lowest_bit
+from hornbeam.kernels.runtime.machine import add_to_cells, count_bits, lowest_bit
 
 GROUP = 4
+_ROWS_FOR_PAIRS = 4000
 
 
 @inline
@@ -26,8 +27,12 @@ def _fill_two_bins(w: Worker, f: Focus, low: int) -> None:
         weights += where(
             is_above, load(f.weight, index, LANES) if w.targets.is_weighted else spread(1.0), 0.0
         )
-    add_three(sums, SCALAR_WIDTH, n_above, total(weights), total(amounts))
-    add_three(sums, 0, size - n_above, f.total[WEIGHT] - total(weights), f.total[SLOTS] - total(amounts))
+    add_to_cells(sums, SCALAR_WIDTH, (float(n_above), total(weights), total(amounts), 0.0))
+    add_to_cells(
+        sums,
+        0,
+        (float(size - n_above), f.total[WEIGHT] - total(weights), f.total[SLOTS] - total(amounts), 0.0),
+    )
 
 
 @step
@@ -64,29 +69,57 @@ def _counts_only(w: Worker) -> bool:
     return w.one_label and not w.targets.is_weighted
 
 
-@step
-def fill_group(w: Worker, f: Focus, columns: Any, histograms: Any) -> None:
-    """Count four narrow columns in one pass: each row is read once, and repeats of a bin overlap."""
-    rows, width = rows_of(w.arena, f), width_of(w, f)
-    a, b = narrow_column(w.ranks, columns[0]), narrow_column(w.ranks, columns[1])
-    c, d = narrow_column(w.ranks, columns[2]), narrow_column(w.ranks, columns[3])
+@inline
+def _count_row(w: Worker, f: Focus, histogram: Any, at: int, position: int, is_brief: bool) -> None:
+    if not is_brief:
+        add_row(w, f, histogram, at, position)
+    elif w.scalar:
+        add_to_cells(histogram, at, (1.0, f.amount[position]))
+    else:
+        histogram[at + SLOTS + f.slot[position]] += 1.0
+
+
+@inline
+def _count_rows(w: Worker, f: Focus, columns: Any, histograms: Any, is_brief: bool) -> None:
+    rows, last = rows_of(w.arena, f), len(columns) - 1
+    width = 2 if w.scalar and is_brief else width_of(w, f)
+    a, b = narrow_column(w.ranks, columns[0]), narrow_column(w.ranks, columns[min(1, last)])
+    c, d = narrow_column(w.ranks, columns[min(2, last)]), narrow_column(w.ranks, columns[last])
     into_a, into_b, into_c, into_d = histograms
-    if _counts_only(w):
-        for position in range(len(rows)):
-            row, slot = rows[position], SLOTS + f.slot[position]
-            at_a, at_b, at_c, at_d = a[row] * width, b[row] * width, c[row] * width, d[row] * width
-            into_a[at_a + slot] += 1.0
-            into_b[at_b + slot] += 1.0
-            into_c[at_c + slot] += 1.0
-            into_d[at_d + slot] += 1.0
-        return
     for position in range(len(rows)):
         row = rows[position]
         at_a, at_b, at_c, at_d = a[row] * width, b[row] * width, c[row] * width, d[row] * width
-        add_row(w, f, into_a, at_a, position)
-        add_row(w, f, into_b, at_b, position)
-        add_row(w, f, into_c, at_c, position)
-        add_row(w, f, into_d, at_d, position)
+        _count_row(w, f, into_a, at_a, position, is_brief)
+        if last >= 1:
+            _count_row(w, f, into_b, at_b, position, is_brief)
+        if last >= 2:
+            _count_row(w, f, into_c, at_c, position, is_brief)
+        if last >= 3:
+            _count_row(w, f, into_d, at_d, position, is_brief)
+
+
+@inline
+def _fill_by_pairs(w: Worker, f: Focus, columns: Any, histograms: Any) -> None:
+    """Without weights a bin needs only two sums, and half as large a histogram stays in the cache."""
+    pairs, size = w.scratch.pairs, 2 * NARROW_RANKS
+    clear(pairs, len(pairs))
+    _count_rows(w, f, columns, (pairs, pairs[size:], pairs[2 * size :], pairs[3 * size :]), True)
+    for member in range(len(columns)):
+        column, sums = columns[member], pairs[member * size :]
+        for rank in range(w.ranks.n_values[column] + w.ranks.has_gaps[column]):
+            count = sums[2 * rank]
+            add_to_cells(histograms[member], rank * SCALAR_WIDTH, (count, count, sums[2 * rank + 1], 0.0))
+
+
+@step
+def fill_group(w: Worker, f: Focus, columns: Any, histograms: Any) -> None:
+    """Count up to four narrow columns in one pass: each row is read once, and repeats of a bin overlap."""
+    if w.scalar and not w.targets.is_weighted and f.task[0].size > _ROWS_FOR_PAIRS:
+        _fill_by_pairs(w, f, columns, histograms)
+    elif _counts_only(w):
+        _count_rows(w, f, columns, histograms, True)
+    else:
+        _count_rows(w, f, columns, histograms, False)
 
 
 @step

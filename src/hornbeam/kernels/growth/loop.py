@@ -136,10 +136,9 @@ def grow(w: Worker, budget: int) -> int:
                 return IDLE
             continue
         _pop(w)
+        task = w.focus.task[0]
         budget -= (
-            (w.focus.task[0].size + 8) * w.rules.max_features
-            if not w.ranks.is_sparse
-            else w.focus.task[0].n_entries + 64
+            task.n_entries + task.size + 64 if task.n_entries else (task.size + 8) * w.rules.max_features
         )
         if not _advance(w):
             w.scratch.tasks[ledger.n_tasks] = w.focus.task[0]

@@ -13,6 +13,7 @@ from hornbeam.kernels.growth.choice import (
 from hornbeam.kernels.growth.columns import record_category
 from hornbeam.kernels.growth.drawing import draw_columns, return_columns
 from hornbeam.kernels.growth.histograms import GROUP
+from hornbeam.kernels.growth.nonzeros import note_places
 from hornbeam.kernels.growth.ordering import mix, rows_of
 from hornbeam.kernels.growth.partition import (
     deal_entries,
@@ -48,20 +49,19 @@ _search_small = variants(
 @inline
 def _search(w: Worker, first: int, stop: int) -> int:
     f, now, task = w.focus, w.focus.now[0], w.focus.task[0]
-    now.first_candidate, now.n_candidates, now.best_gain = first, stop, NO_GAIN
+    now.first_candidate, now.n_candidates, now.best_gain = first, stop - first, NO_GAIN
     if task.size <= w.rules.screened_rows:
         return _search_small(w, f, first, stop)
-    now.group = (
-        1
-        if len(w.arena.listed) == w.ranks.n_columns
-        else GROUP * (1 + (stop - first) // (GROUP * _ITEMS_PER_JOB))
-    )
+    group, n_threads = GROUP * (1 + (stop - first) // (GROUP * _ITEMS_PER_JOB)), len(w.team.members)
+    n_items = (stop - first + group * n_threads - 1) // (group * n_threads) * n_threads
+    if len(w.arena.listed) == w.ranks.n_columns or n_items > stop - first:
+        n_items = stop - first
     n_cells = (
         task.n_entries if w.ranks.is_sparse and not w.rules.draws_columns else task.size * (stop - first)
     )
     if task.histogram >= 0:
         n_cells = (task.size * (now.sibling_histogram < 0) + 512) * (stop - first)
-    run_job(w, SEARCH, (stop - first + now.group - 1) // now.group, n_cells)
+    run_job(w, SEARCH, n_items, n_cells)
     return choose(w.rules, f, first, stop)
 
 
@@ -200,7 +200,9 @@ def deal(w: Worker, n_branches: int) -> bool:
         if not _deal_blended(w, n_branches):
             return False
     else:
-        deal_in_two(w.arena, f, w.scratch, len(w.arena.listed) > 0 or w.ranks.is_sparse)
+        deal_in_two(w.arena, f, w.scratch, len(w.arena.listed) > 0 or task.n_entries > 0)
+        if len(w.arena.place_of_row):
+            note_places(w.arena, f)
     largest = 0
     for branch in range(n_branches):
         largest = max(largest, f.branch_size[branch])
@@ -238,7 +240,7 @@ def examine_children(w: Worker, n_branches: int) -> int:
     ledger.next_node += n_branches
     ledger.n_nodes += n_branches
     ledger.n_leaves += n_branches - 1
-    n_left_entries = deal_entries(w.arena, f, w.scratch) if w.ranks.is_sparse else 0
+    n_left_entries = deal_entries(w.arena, f, w.scratch) if parent.n_entries else 0
     is_full = 0 < w.rules.max_leaves <= ledger.n_leaves
     # With kept histograms the smaller child comes first, and the larger is the parent less the smaller.
     subtracts = w.scalar and parent.histogram >= 0

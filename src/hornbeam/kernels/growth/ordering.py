@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from hornbeam.kernels.growth.nonzeros import gather_nonzeros
 from hornbeam.kernels.growth.state import Arena, Focus, Ranks, Scratch, Worker
 from hornbeam.kernels.runtime import inline, step
 from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, spread, store
-from hornbeam.kernels.runtime.machine import bit_length, count_bits, pick, shift_down
+from hornbeam.kernels.runtime.machine import bit_length, count_bits, shift_down
 
 DIGIT_BITS = 11
 _FEW_KEYS = 64
@@ -40,17 +41,6 @@ def wide_column(ranks: Ranks, column: int) -> Any:
     return ranks.wide[column * ranks.n_rows : (column + 1) * ranks.n_rows]
 
 
-@step
-def first_entry_from(arena: Arena, f: Focus, column: int) -> int:
-    """The first of a sparse node's entries in this column or a later one."""
-    low, high = f.task[0].first_entry, f.task[0].first_entry + f.task[0].n_entries
-    while low < high:
-        middle = (low + high) >> 1
-        before = arena.entry_column[middle] < column
-        low, high = pick(before, middle + 1, low), pick(before, high, middle)
-    return low
-
-
 @inline
 def fetch(target: Any, source: Any, indices: Any) -> None:
     """A loop that does nothing else has the most cache misses in flight."""
@@ -71,18 +61,9 @@ def gather_keys(ranks: Ranks, arena: Arena, f: Focus, column: int, keys: Any) ->
     """Write the rank at each position, and return the least and the greatest."""
     rows = rows_of(arena, f)
     if ranks.is_sparse:
-        first, stop = first_entry_from(arena, f, column), first_entry_from(arena, f, column + 1)
-        if first == stop:
+        if not gather_nonzeros(ranks, arena, f, column, keys):
             return ranks.zero_rank, ranks.zero_rank
-        for position in range(len(rows)):
-            keys[position] = ranks.zero_rank
-        for entry in range(first, stop):
-            keys[arena.entry_position[entry]] = arena.entry_rank[entry]
-        low, high = arena.entry_rank[first], arena.entry_rank[stop - 1]
-        if stop - first == len(rows):
-            return low, high
-        return min(low, ranks.zero_rank), max(high, ranks.zero_rank)
-    if ranks.is_wide[column]:
+    elif ranks.is_wide[column]:
         fetch(keys, wide_column(ranks, column), rows)
     else:
         fetch(keys, narrow_column(ranks, column), rows)

@@ -59,14 +59,14 @@ def _keys_at(w: Worker, line: int) -> Any:
 
 
 @inline
-def _best_merits(w: Worker, f: Focus, size: int, min_weight: Any) -> Any:
-    """The merit of each lane's best cut."""
+def _best_merits(w: Worker, f: Focus, size: int, min_weight: Any, n_ranks: int) -> Any:
+    """The merit of each lane's best cut. The cuts are at each row, or at each rank if those are fewer."""
     s, total, best = w.scratch, f.total, spread(NO_GAIN)
     highest = best
     for line in range(size):
         highest = where(_keys_at(w, line) > highest, _keys_at(w, line), highest)
-    for pivot in range(size):
-        cut, line = _keys_at(w, pivot), 0
+    for pivot in range(min(size, n_ranks)):
+        cut, line = spread(-1.0 - pivot) if n_ranks < size else _keys_at(w, pivot), 0
         weight = left_terms = right_terms = spread(0.0)
         for slot in range(1 if w.scalar else f.now[0].width - SLOTS):
             left, stop = spread(0.0), size if w.scalar else s.digits[slot]
@@ -108,7 +108,7 @@ def _order_levels(w: Worker, f: Focus, size: int, is_category: Any) -> None:
 def _bound_gains(w: Worker, f: Focus, first: int, count: int) -> None:
     """Bound the gains of up to eight candidates; infinity where nothing is known."""
     s, ranks, rules, size = w.scratch, w.ranks, w.rules, f.task[0].size
-    categories = gapped = 0
+    categories = gapped = n_ranks = 0
     for lane in range(count):
         column, keys = f.candidates[first + lane], s.line_keys[lane:]
         # Ranks are counted back from the gap's, which is thus 0.
@@ -118,12 +118,14 @@ def _bound_gains(w: Worker, f: Focus, first: int, count: int) -> None:
             _fill_lane(keys, narrow_column(ranks, column), s.line_row[:size], ranks.n_values[column])
         categories |= ranks.is_category[column] << lane
         gapped |= ranks.has_gaps[column] << lane
+        n_ranks = max(n_ranks, ranks.n_values[column])
     if gapped:
         gapped = 0
         for line in range(size):
             gapped |= bits_of((_keys_at(w, line) == 0.0) & first_lanes(count))
     if w.scalar and categories:
         _order_levels(w, f, size, mask_of(categories))
+        n_ranks = size
     # A size limit can rule out every cut of the levels' order and still allow some other subset.
     least = max(rules.min_weight_cut, 0.0 if w.targets.is_weighted else rules.min_rows_leaf)
     min_weight, merits = where(mask_of(categories), 1e-300, least), spread(NO_GAIN)
@@ -131,7 +133,7 @@ def _bound_gains(w: Worker, f: Focus, first: int, count: int) -> None:
         for line in range(size * trial):
             is_gap = (_keys_at(w, line) == 0.0) & mask_of(~categories)
             store(s.line_keys, line * LANES, LANES, where(is_gap, NO_GAIN, _keys_at(w, line)))
-        found = _best_merits(w, f, size, min_weight)
+        found = _best_merits(w, f, size, min_weight, n_ranks)
         merits = where(found > merits, found, merits)
     gains = merits - merit_of(w, f, f.total)
     gains = where(mask_of(categories) & (gains < 0.0), 0.0, gains)

@@ -17,7 +17,7 @@ COUNT, WEIGHT, SLOTS = range(3)
 SCALAR_WIDTH = 4  # One slot, padded to fill a vector register.
 NARROW_RANKS = 256
 MOST_SURROGATES = 5
-SCREENED_ROWS = 32
+SCREENED_ROWS = 24
 CHUNK = 256
 NO_GAIN = float("-inf")
 UNPLACED = -1
@@ -34,8 +34,20 @@ GREATEST_GAIN, GREATEST_RATIO, J48_RATIO = range(3)
 J48_TOLERANCE = 1e-6
 
 
+class Nonzeros(Struct):
+    """A sparse table's cells, twice: by column and then rank, and by row and then column."""
+
+    column_start: I64
+    column: U32
+    rank: U32
+    row: U32
+    row_start: I64
+    row_column: I32
+    row_rank: U32
+
+
 class Ranks(Struct):
-    """The table, column by column. A sparse table's ranks are in the arena's entries instead."""
+    """The table, column by column."""
 
     n_rows: int
     n_columns: int
@@ -46,6 +58,7 @@ class Ranks(Struct):
     has_gaps: U8
     n_values: I64
     is_sparse: bool
+    nonzeros: Nonzeros
     zero_rank: int
     # The value behind each rank, which only the random splitter needs.
     values: F64
@@ -118,6 +131,8 @@ class Arena(Struct):
     entry_column: U32
     entry_rank: U32
     entry_position: U32
+    # Instead of those, if nodes draw few columns: each row's index in `rows`, or -1.
+    place_of_row: I32
 
 
 # A node of the tree, or a surrogate, whose `weight` is then its agreement.
@@ -183,7 +198,6 @@ NOW = records(
     may_stop_early="i8",
     first_candidate="i8",
     n_candidates="i8",
-    group="i8",
     width="i8",
     sibling_histogram="i8",
     n_branches="i8",
@@ -276,6 +290,7 @@ class Scratch(Struct):
     cursor: I64
     histogram: F64  # All zero between uses, as is `touched`.
     touched: I64
+    pairs: F64
     present: U32
     ordering: U32
     level_score: F64

@@ -18,7 +18,7 @@ from hornbeam.kernels.growth.state import (
     Worker,
 )
 from hornbeam.kernels.runtime import inline, step, variants
-from hornbeam.kernels.runtime.machine import add_three
+from hornbeam.kernels.runtime.machine import add_to_cells
 
 _MEAN_TOLERANCE = 1e-15  # Targets are scaled to below 1.
 
@@ -40,7 +40,7 @@ def weight_at(w: Worker, f: Focus, position: int) -> float:
 
 @inline
 def _add_scalar_row(w: Worker, f: Focus, sums: Any, at: int, position: int) -> None:
-    add_three(sums, at, 1.0, weight_at(w, f, position), f.amount[position])
+    add_to_cells(sums, at, (1.0, weight_at(w, f, position), f.amount[position], 0.0))
 
 
 @inline

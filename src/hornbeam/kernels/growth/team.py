@@ -33,8 +33,8 @@ def _do_items(w: Worker, f: Focus, first: int, stop: int) -> None:
     now = f.now[0]
     is_abandoned = atomic_read(w.team.control, HALT) == ABANDONED
     if now.job == SEARCH:
-        first = now.first_candidate + first * now.group
-        stop = min(now.first_candidate + stop * now.group, now.n_candidates)
+        first = now.first_candidate + first * now.n_candidates // now.n_items
+        stop = now.first_candidate + stop * now.n_candidates // now.n_items
         if not is_abandoned:
             search_candidates(w, f, first, stop)
             return

@@ -109,20 +109,20 @@ def four_floats(typing: Any) -> _Intrinsic:
 
 
 @intrinsic
-def add_three(typing: Any, span: Any, index: Any, first: Any, second: Any, third: Any) -> _Intrinsic:
-    """Add to the first three of four neighbouring floats, in one vector instruction."""
+def add_to_cells(typing: Any, span: Any, index: Any, amounts: Any) -> _Intrinsic:
+    """Add a tuple of two or four floats to as many neighbouring ones, in one vector instruction."""
+    size = len(amounts)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), 4)
-        cell = address_of(context, builder, arguments[0], arguments[1], WORD(4))
-        cell = builder.bitcast(cell, vector.as_pointer())
-        amounts = vector([0.0] * 4)
-        for lane, amount in enumerate(arguments[2:]):
-            amounts = builder.insert_element(amounts, amount, WORD(lane))
-        builder.store(builder.fadd(builder.load(cell, align=8), amounts), cell, align=8)
+        vector = ir.VectorType(ir.DoubleType(), size)
+        cell = address_of(context, builder, arguments[0], arguments[1], WORD(size))
+        cell, added = builder.bitcast(cell, vector.as_pointer()), vector(None)
+        for lane in range(size):
+            added = builder.insert_element(added, builder.extract_value(arguments[2], lane), WORD(lane))
+        builder.store(builder.fadd(builder.load(cell, align=8), added), cell, align=8)
         return context.get_dummy_value()
 
-    return types.none(span, types.int64, types.float64, types.float64, types.float64), generate
+    return types.none(span, types.int64, types.UniTuple(types.float64, size)), generate
 
 
 @intrinsic

@@ -112,7 +112,7 @@ class Grower:
                 "ID3 and C4.5 cannot share out the NaNs of a sparse matrix. Use CART, or a dense X."
             )
         self.ranked, self.objective, self.growth, self._last_use = ranked, objective, growth, last_use
-        self._n_cells = ranks.n_rows * ranks.n_columns if ranked.entries is None else len(ranked.entries[0])
+        self._n_cells = len(ranks.nonzeros.row) if ranks.is_sparse else ranks.n_rows * ranks.n_columns
         self._n_threads = max(1, min(n_threads, self._n_cells // _CELLS_PER_THREAD))
         self.memory = Memory(ranked, objective, growth, self._n_threads, last_use)
 
@@ -122,19 +122,22 @@ class Grower:
         size = n_rows if rows is None else len(rows)
         arena.rows[:size] = np.arange(n_rows, dtype=np.uint32) if rows is None else rows
         needs_lists = len(arena.listed) > 0 and not (rows is None and self.memory.borrows_order)
-        if not needs_lists and ranked.entries is None:
+        if not needs_lists and not ranked.ranks.is_sparse:
             return size, 0
         position = np.full(n_rows, -1, np.int32)
         position[slice(None) if rows is None else rows] = np.arange(size, dtype=np.int32)
-        if ranked.entries is not None:
-            columns, entry_ranks, positions = (
-                ranked.entries[0],
-                ranked.entries[1],
-                position[ranked.entries[2]],
-            )
+        if len(arena.place_of_row):
+            arena.place_of_row[:] = position
+            return size, 0
+        if ranked.ranks.is_sparse:
+            cells = ranked.ranks.nonzeros
+            positions = position[cells.row]
             kept = slice(None) if rows is None else np.flatnonzero(positions >= 0)
             n_entries = len(positions := positions[kept])
-            arena.entry_column[:n_entries], arena.entry_rank[:n_entries] = columns[kept], entry_ranks[kept]
+            arena.entry_column[:n_entries], arena.entry_rank[:n_entries] = (
+                cells.column[kept],
+                cells.rank[kept],
+            )
             arena.entry_position[:n_entries] = positions
             return size, n_entries
         chosen = ranking.Selection(position=position, order=ranked.order, columns=ranked.sorted_columns)

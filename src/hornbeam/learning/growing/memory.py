@@ -53,13 +53,15 @@ class Memory:
     def _new_arena(self, owns_order: bool) -> state.Arena:
         ranked, growth = self._ranked, self._growth
         n_rows, n_columns, columns = ranked.ranks.n_rows, ranked.ranks.n_columns, ranked.sorted_columns
-        if growth.draws_cuts or (growth.max_features or n_columns) < _KEEPING_COST * n_columns:
+        draws_few = (growth.max_features or n_columns) < _KEEPING_COST * n_columns
+        if growth.draws_cuts or draws_few:
             columns = columns[:0]
         capacity = 2 * n_rows if self.blends else n_rows
         self.borrows_order = owns_order and not self.blends
         list_of = np.full(n_columns, -1, np.int32)
         list_of[columns] = columns if self.borrows_order else np.arange(len(columns))
-        n_entries = 0 if ranked.entries is None else len(ranked.entries[0])
+        picks_entries = ranked.ranks.is_sparse and draws_few
+        n_entries = 0 if picks_entries else len(ranked.ranks.nonzeros.row)
         return state.Arena(
             capacity=capacity,
             rows=np.empty(capacity, np.uint32),
@@ -70,6 +72,7 @@ class Memory:
             entry_column=np.empty(n_entries, np.uint32),
             entry_rank=np.empty(n_entries, np.uint32),
             entry_position=np.empty(n_entries, np.uint32),
+            place_of_row=np.empty(n_rows * picks_entries, np.int32),
         )
 
     def _new_store(self) -> state.Store:
@@ -154,6 +157,7 @@ class Memory:
             cursor=np.empty(self._n_branches() + 2 * GROUP + 16, np.int64),
             histogram=aligned_zeros(n_cells),
             touched=np.zeros(n_bins // 64 + 17, np.int64),
+            pairs=aligned_zeros(2 * GROUP * state.NARROW_RANKS),
             present=np.empty(n_bins + 1, np.uint32),
             ordering=np.empty(n_levels, np.uint32),
             level_score=np.empty(n_levels),

@@ -12,14 +12,24 @@ import numpy as np
 from hornbeam.data.schema import TEMPORAL_KINDS, Column
 from hornbeam.data.table import Dense, Frame, Sparse, Table
 from hornbeam.kernels import ranking
-from hornbeam.kernels.growth.state import NARROW_RANKS, Ranks
+from hornbeam.kernels.growth.state import NARROW_RANKS, Nonzeros, Ranks
+from hornbeam.model.questions import run_starts
 from hornbeam.system import threads
 
 _CELLS_PER_THREAD = 30_000
 _CELLS_PER_COPY = 1 << 15
 _CELLS_PER_SMALL_BLOCK = 1 << 17
 _WIDEST_BLOCK = 16
-_NO_VALUES, _NO_STARTS = np.empty(0), np.empty(0, np.int64)
+_NO_VALUES, _NO_STARTS, _NO_RANKS = np.empty(0), np.empty(0, np.int64), np.empty(0, np.uint32)
+_NO_CELLS = Nonzeros(
+    column_start=_NO_STARTS,
+    column=_NO_RANKS,
+    rank=_NO_RANKS,
+    row=_NO_RANKS,
+    row_start=_NO_STARTS,
+    row_column=np.empty(0, np.int32),
+    row_rank=_NO_RANKS,
+)
 
 
 @dataclass(eq=False)
@@ -28,18 +38,13 @@ class Ranked:
     ranks: Ranks
     order: np.ndarray
     """(columns, rows): for each wide ordered column, the rows by rank."""
-    entries: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
-    """A sparse table's nonzero cells as (column, rank, row), in that order."""
     bin_rows: tuple[np.ndarray, np.ndarray] | None = None
     """If ranks were merged into bins, (columns, bins): the rows with each bin's least and greatest value."""
 
     @property
     def sorted_columns(self) -> np.ndarray:
-        return (
-            np.flatnonzero(self.ranks.is_wide > self.ranks.is_category)
-            if self.entries is None
-            else _NO_STARTS
-        )
+        ranks = self.ranks
+        return _NO_STARTS if ranks.is_sparse else np.flatnonzero(ranks.is_wide > ranks.is_category)
 
     @cached_property
     def is_temporal(self) -> np.ndarray:
@@ -48,8 +53,8 @@ class Ranked:
 
     def release(self) -> None:
         """Free all but what describes the columns."""
-        self.ranks = self.ranks.replace(narrow=np.empty(0, np.uint8), wide=np.empty(0, np.uint32))
-        self.order, self.entries = np.empty((0, 0), np.uint32), None
+        self.ranks = self.ranks.replace(narrow=np.empty(0, np.uint8), wide=_NO_RANKS, nonzeros=_NO_CELLS)
+        self.order = np.empty((0, 0), np.uint32)
 
     def column_ranks(self, column: int) -> np.ndarray:
         return (self.ranks.wide if self.ranks.is_wide[column] else self.ranks.narrow)[column]
@@ -68,6 +73,7 @@ def blank_ranks(n_rows: int, n_columns: int, is_sparse: bool = False) -> Ranks:
         has_gaps=np.zeros(n_columns, np.uint8),
         n_values=np.zeros(n_columns, np.int64),
         is_sparse=is_sparse,
+        nonzeros=_NO_CELLS,
         zero_rank=0,
         values=_NO_VALUES,
         value_start=_NO_STARTS,
@@ -154,42 +160,46 @@ def _rank_sparse(table: Sparse) -> Ranked:
         values.order[0] if values.ranks.is_wide[0] else np.argsort(values.column_ranks(0), kind="stable")
     )
     by_value = by_value[rank[by_value] != rank[-1]].astype(np.uint32)
-    column = csr.indices.astype(np.int32)
-    counts = np.bincount(column[csr.data != 0], minlength=n_columns)
-    entries = ranking.Entries(
-        by_value=by_value,
-        rank=rank,
-        row=np.repeat(np.arange(table.n_rows, dtype=np.int32), np.diff(csr.indptr)),
-        column=column,
-        next_place=np.cumsum(counts) - counts,
-        sorted_column=np.empty(len(by_value), np.uint32),
-        sorted_rank=np.empty(len(by_value), np.uint32),
-        sorted_row=np.empty(len(by_value), np.uint32),
+    column = np.ascontiguousarray(csr.indices, np.int32)
+    cells = Nonzeros(
+        column_start=run_starts(np.bincount(column[csr.data != 0], minlength=n_columns)),
+        column=np.empty(len(by_value), np.uint32),
+        rank=np.empty(len(by_value), np.uint32),
+        row=np.empty(len(by_value), np.uint32),
+        row_start=csr.indptr.astype(np.int64),
+        row_column=column,
+        row_rank=rank,
     )
-    ranking.group_entries(entries)
-    ranks = blank_ranks(table.n_rows, n_columns, is_sparse=True).replace(zero_rank=int(rank[-1]))
+    rows = np.repeat(np.arange(table.n_rows, dtype=np.int32), np.diff(csr.indptr))
+    entries = ranking.Entries(by_value=by_value, row=rows, next_place=cells.column_start.copy())
+    ranking.group_entries(entries, cells)
+    ranks = blank_ranks(table.n_rows, n_columns, is_sparse=True).replace(
+        nonzeros=cells, zero_rank=int(rank[-1])
+    )
     ranks.n_values[:] = values.ranks.n_values[0]
     ranks.has_gaps[column[np.isnan(csr.data)]] = True
-    triples = (entries.sorted_column, entries.sorted_rank, entries.sorted_row)
-    return Ranked(table, ranks, np.empty((0, 0), np.uint32), triples)
+    return Ranked(table, ranks, np.empty((0, 0), np.uint32))
 
 
-def _with_values(ranked: Ranked) -> Ranks:
+def _with_values(ranked: Ranked, n_threads: int) -> Ranks:
     table, ranks = ranked.table, ranked.ranks
     if isinstance(table, Sparse):
         values = np.unique(np.append(table.csr.data, (0.0, np.nan)))
         return ranks.replace(values=values, value_start=np.zeros(ranks.n_columns, np.int64))
     sizes = ranks.n_values + 1
     starts, values = np.cumsum(sizes) - sizes, np.zeros(sizes.sum())
-    for column in np.flatnonzero(ranks.is_category == 0).tolist():
-        values[starts[column] :][ranked.column_ranks(column)] = table.values(column)
+
+    def fill(column: int) -> None:
+        values[starts[column] :][ranked.column_ranks(column).astype(np.intp)] = table.values(column)
+
+    threads.parallel_map(fill, np.flatnonzero(ranks.is_category == 0).tolist(), n_threads)
     return ranks.replace(values=values, value_start=starts)
 
 
 def rank_table(table: Table, n_threads: int, keeps_values: bool = False) -> Ranked:
     ranked = _rank_sparse(table) if isinstance(table, Sparse) else _rank_dense(table, n_threads)
     if keeps_values:
-        ranked.ranks = _with_values(ranked)
+        ranked.ranks = _with_values(ranked, n_threads)
     return ranked
 
 
