@@ -37,6 +37,7 @@ SAVED = {
     "empty rows": TEXT.replace("\n", "\n\n,,\n  \n"),
     "trailing separator": TEXT.replace("\n", ",\n"),
     "total": TEXT + "合计,12.75,\n",
+    "total with more below": TEXT + "Total,12.75,\nAverage,0.5,\n\nSource: the market,,\n",
     "repeated header": TEXT.replace("乌黑", "色泽,密度,好瓜\n乌黑"),
 }
 
@@ -189,6 +190,9 @@ def test_arff(save, plain):
         (b"PK\x03\x04 not a workbook", "workbook"),
         (b"PAR1\x15 not Parquet", "Parquet"),
         (b"@relation r\n@attribute a {x}\n@data\ny\n", "ARFF"),
+        (b'[{"a": 1, "b": 2},\n{"a": 3, "b": 4}]', "holds JSON"),
+        (b"<html>\n<table><tr><td>1,5</td></tr>\n</table>", "HTML"),
+        (b"By Ann, Sales\na,b\n" + b"x,1.5\nx,2.5\n" * 3, "header_row"),
         (bytes(range(256)) * 4, "not a CSV"),
         (b"a,b\n" + b"1,x\n" * 300_000 + b"2,\xe9\n", "encoding option"),
     ],
@@ -255,3 +259,30 @@ def test_numbers_typed_as_text_in_a_workbook_are_not_guessed(tmp_path, plain):
         read_dataset(path)
     found = plain(read_dataset(path, ReadOptions(decimal=",")).frame)
     assert found == {"dose": [1.5, 2], "count": [1200, 3], "stored": [1.234, 2]}
+
+
+@pytest.mark.parametrize(("cell", "value"), [("£7.50", 7.5), ("½ inch", "½ inch"), ("Umeå", "Umeå")])
+def test_western_text_with_few_accents(read, cell, value):
+    assert read(("item,result\n" + f"{cell},yes\n{cell},no\n" * 20).encode("cp1252"))["item"][0] == value
+
+
+def test_a_named_index_does_not_become_the_target(tmp_path):
+    table = pd.DataFrame({"year": [2020, 2020], "x": [1.5, 2.5], "y": ["a", "b"]})
+    table.set_index("year").to_parquet(tmp_path / "t.parquet")
+    assert list(hornbeam.read_table(tmp_path / "t.parquet")) == ["year", "x", "y"]
+
+
+def test_an_open_file_gets_a_message():
+    with pytest.raises(TypeError, match="not an open file"):
+        hornbeam.read_table(io.StringIO(TEXT))
+
+
+def test_a_hidden_sheet_is_passed_over_and_formulas_without_values_are_noticed(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, name in ((book.active, "old"), (book.create_sheet(), "new")):
+        for row in ([name, "double", "y"], [1.5, "=A2*2", "a"], [2.5, "=A3*2", "b"]):
+            sheet.append(row)
+    book.worksheets[0].sheet_state, book.active = "hidden", 1
+    book.save(tmp_path / "t.xlsx")
+    table = hornbeam.read_table(tmp_path / "t.xlsx")
+    assert "new" in table and "Found no values in 'double'." in table.attrs["notices"]

@@ -30,6 +30,10 @@ def moment(*parts):
         (["1'234.5", "1,23,456"], ";", [1234.5, 123456]),
         (["(5.5)", "3-", "−2", " +4 ", "１２"], ",", [-5.5, -3, -2, 4, 12]),
         (["$1,200.50", "-$3", "($4)", "5"], ",", [1200.5, -3, -4, 5]),
+        ([" $   1,200.50 ", " $  (4.00)", " $ -   "], ",", [1200.5, -4, 0]),
+        ([" 1,50 € ", " -   € "], ";", [1.5, 0]),
+        (["CHF 1'200.50", "CHF 3"], ";", [1200.5, 3]),
+        (["1.200,50 kr.", "3 kr"], ";", [1200.5, 3]),
         (["1,5 €", "2 €"], ";", [1.5, 2]),
         (["12.3%", "7 %"], ",", [0.123, 0.07]),
         (["12 kg", "7.5 kg"], ",", [12, 7.5]),
@@ -178,3 +182,12 @@ def test_spaces_never_make_a_level_and_case_does_with_a_notice(save, read):
 def test_a_mistaken_option_is_named(read, options, message):
     with pytest.raises(ValueError, match=message):
         read("amount,y\n1,a\n", **options)
+
+
+def test_a_half_of_the_day_may_have_stops(read):
+    assert read(table(["1:05 p.m.", "12:00 a. m."]))["x"] == [(13 * 60 + 5) * 60e6, 0]
+
+
+def test_a_date_format_with_no_field_is_refused(read):
+    with pytest.raises(ValueError, match="written like %d"):
+        read(table(["20240131"]), date_format="YYYYMMDD")

@@ -204,6 +204,9 @@ def _ambiguous(attempt: Attempt, differs: np.ndarray) -> ValueError:
 
 def unreadable(attempt: Attempt, kind: Kind, remedy: str) -> ValueError:
     cells = attempt.cells
+    is_bad = cells.spread(attempt.best.bad)
+    if is_bad[0] and is_bad.sum() == 1:  # A title or a row of headings may have passed for the names.
+        remedy += ". If that row holds the column names, set the header_row option"
     return ValueError(
         f"Column {cells.name!r} should hold a {NOUNS[kind]} in each cell, written one way, but has "
         f"{cells.examples(attempt.best.bad)}. Correct such cells, or list their text in the gaps option"

@@ -30,6 +30,7 @@ from hornbeam.system.threads import thread_count
 BLOCK_CHARACTERS = 2**22
 _LONGEST_CELL = 2**24
 _ENCODING_BYTES = 2**20
+_OTHER_TEXT = r'(?i)\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|<(\?xml|!doctype|html|table)\b)'
 _DECIMAL_COMMA = re.compile(r"((?:^|[;\t|])[^,;\t|\w]*\d[\d. \xa0]*),(?=\d+[^,;\t|\w]*(?:[;\t|]|$))")
 
 
@@ -71,7 +72,11 @@ def decoded(source: Source, stream: IO[bytes], options: ReadOptions) -> TextIO:
             import chardet
 
             encoding = chardet.detect(
-                start, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(start), prefer_superset=True
+                start,
+                encoding_era=chardet.EncodingEra.MODERN_WEB,
+                max_bytes=len(start),
+                prefer_superset=True,
+                exclude_encodings=["cp1250", "iso8859-2"],  # They win ties with 1252, and turn £ into Ł.
             )["encoding"]
             if encoding is None:
                 raise ValueError(
@@ -86,6 +91,8 @@ def decoded(source: Source, stream: IO[bytes], options: ReadOptions) -> TextIO:
 def read_delimited(source: Source, text: TextIO, options: ReadOptions, expected: Expected) -> None:
     source.unit = "line"
     block = _next_block(text).removeprefix("\ufeff")
+    if re.match(_OTHER_TEXT, block) and options.separator is None:
+        raise ValueError(f"{source.label} holds JSON, HTML or XML, not a table. Save it as CSV or .xlsx.")
     line, separator = 1, options.separator
     if declared := re.match(r'"?sep=([ -~\t])"?\n', block):  # Excel's own way to name the separator.
         block, line, separator = block[declared.end() :], 2, separator or declared[1]

@@ -41,6 +41,11 @@ class Decided:
     column: Column
     array: np.ndarray
 
+    @property
+    def is_empty(self) -> bool:
+        """As is a column of formulas that no spreadsheet has yet worked out."""
+        return not self.column.is_category and bool(np.isnan(self.array[0]) and np.isnan(self.array).all())
+
 
 def examine(
     cells: Cells, kind: Kind | None, droppable: bool, options: ReadOptions, notices: list[str]

@@ -19,6 +19,9 @@ from hornbeam.files.source import Rows, Source, counted, folded, quoted
 HEAD_ROWS = 100
 _NUMERIC = re.compile(r"[-+−(]?[$€£¥]?\.?\d[\d.,/: -]*([eE][-+]?\d+)?%?\)?")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale|合计|总计|合計|總計)\s*[:：]?", re.I)
+# What may follow a total, besides notes.
+_SUMMARY = re.compile(r"(average|avg|mean|median|count|min(imum)?|max(imum)?|平均值?)\s*[:：]?", re.I)
+_FOOT_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -176,15 +179,23 @@ def _without_foot(source: Source, rows: Rows, options: ReadOptions) -> Rows:
     order = np.arange(len(rows.lines))
     if len(rows.arrays) == 1:
         return rows.keep(order <= order[~empty_rows(rows)].max(initial=-1))
-    last = [(array, array[-1].as_py().strip()) for array in rows.arrays if array.type == TEXT]
-    words = [(array, cell) for array, cell in last if cell and not _NUMERIC.fullmatch(cell)]
-    if options.keep_total or len(words) != 1 or rows.lines[-1] < 4 or not _is_total(*words[0]):
-        return rows
-    source.notices.append(
-        f"Left out {source.place(rows.lines[-1])}, which is labelled {quoted(words[0][1])} "
-        "(keep_total keeps it)."
-    )
-    return rows.keep(order < order[-1])
+    for row in () if options.keep_total else order[: -_FOOT_ROWS - 1 : -1].tolist():
+        cells = [(array, array[row].as_py().strip()) for array in rows.arrays if array.type == TEXT]
+        words = [(array, cell) for array, cell in cells if cell and not _NUMERIC.fullmatch(cell)]
+        if len(words) != 1 or rows.lines[row] < 4:
+            break
+        [(column, label)] = words
+        if _is_total(column, label):
+            below = f", and {counted(len(order) - row - 1, 'row')} below it" * (row < len(order) - 1)
+            source.notices.append(
+                f"Left out {source.place(rows.lines[row])}, which is labelled {quoted(label)}{below} "
+                "(keep_total keeps it)."
+            )
+            return rows.keep(order < row)
+        is_note = sum(array[row].as_py() not in (None, "") for array in rows.arrays) == 1
+        if not (is_note or _SUMMARY.fullmatch(label)):
+            break
+    return rows
 
 
 def _is_total(column: pa.Array, label: str) -> bool:

@@ -16,7 +16,7 @@ from hornbeam.files.arrays import among, as_text, distinct, from_numpy, text_byt
 from hornbeam.files.cells import GAP_WORDS, SPACES, Cells
 from hornbeam.files.source import listed
 
-_TRUTH_WORDS = {True: ("1", "t", "yes", "y"), False: ("0", "f", "no", "n")}
+_TRUTH_WORDS = {"true": ("1", "t", "yes", "y"), "false": ("0", "f", "no", "n")}
 
 
 def text_codes(cells: Cells) -> tuple[pa.Array, np.ndarray]:
@@ -69,9 +69,10 @@ class Matcher:
     def __init__(self, levels: Sequence[Level]) -> None:
         self.exact = {str(level): code for code, level in enumerate(levels)}
         self.loose: dict[str, int] = {}
+        is_flag = all(str(level).lower() in _TRUTH_WORDS for level in levels)
         for code, level in enumerate(levels):
-            aliases = _TRUTH_WORDS[bool(level)] if isinstance(level, bool | np.bool_) else ()
-            for key in (_loose(str(level)), *aliases):
+            loose = _loose(str(level))
+            for key in (loose, *(_TRUTH_WORDS[loose] if is_flag else ())):
                 self.loose[key] = UNSEEN if key in self.loose else code
 
     def codes(self, cells: Cells) -> np.ndarray:

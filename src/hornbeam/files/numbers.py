@@ -24,9 +24,13 @@ PLAIN_GAPS = ["", "?", "NA"]
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _GROUPED = r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?"
 _PLAIN = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)"
+_SIGN = r"[A-Z]{0,2}\p{Sc}"
+# Before a number these need a space, since AUD001 is a label. The stop in "kr." may have been swapped.
+_CODE = r"(?:USD|EUR|GBP|CHF|CNY|RMB|JPY|CAD|AUD|INR|(?:kr|Rs)[.,]?)"
+_CURRENCY = f"(?:{_SIGN}|{_CODE}|元)"
 _NUMBER = (
-    r"^(?P<open>[-+−–(]?)(?P<before>(?:[A-Z]{0,2}\p{Sc})?) ?(?P<sign>[-−(]?)"
-    rf"(?P<digits>{_GROUPED}|{_PLAIN})(?P<after>(?: ?[%\p{{Sc}}元]| [\pL°][\pL/]*)?)(?P<close>[-)]?)$"
+    rf"^(?P<open>[-+−–(]?)(?P<before>(?:{_SIGN}|{_CODE} )?) *(?P<sign>[-−(]?)"
+    rf"(?P<digits>{_GROUPED}|{_PLAIN})(?P<after>(?: *(?:%|{_CURRENCY})| [\pL°][\pL/]*)?)(?P<close>[-)]?)$"
 )
 
 
@@ -45,6 +49,8 @@ def read_numbers(text: pa.Array, mark: str) -> Reading:
 
 def _read_decorated(text: pa.Array) -> Reading:
     plain = text if text_bytes(text).isascii() else pc.utf8_normalize(text, "NFKC")
+    # A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+    plain = pc.replace_substring_regex(plain, r"^(?:(\p{Sc}) *-|- +(\p{Sc}))$", r"\1\2 0")
     found, parts = groups(plain, _NUMBER)
     digits = pc.replace_substring_regex(parts["digits"], "[, '’]", "")
     numbers = to_numpy(digits.cast(pa.float64()), np.float64)
@@ -53,11 +59,11 @@ def _read_decorated(text: pa.Array) -> Reading:
     good = negative | among(signs, ["", "+"])
 
     units = pc.binary_join_element_wise(parts["before"], parts["after"], literal(""))
-    names, index = distinct(pc.utf8_trim_whitespace(units))
+    names, index = distinct(pc.utf8_trim(units, " .,"))
     unit = ""
     if len(names):
         # A currency sign may be left off, but 12 among percentages or kilograms could mean anything.
-        money = matches(names, r"\p{Sc}|^元$")
+        money = matches(names, f"^{_CURRENCY}$")
         counts = np.bincount(index)
         usual = int(np.argmax(counts * money if money.any() else counts))
         unit = names[usual].as_py()

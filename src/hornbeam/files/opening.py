@@ -25,6 +25,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def path_list(paths: Paths) -> list[str]:
+    if hasattr(paths, "read"):  # Its lines would be taken for paths.
+        raise TypeError("Give the file's path, not an open file.")
     found = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not found:
         raise ValueError("Give at least one file to read.")

@@ -56,6 +56,8 @@ class ReadOptions:
                 ) from None
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"The decimal option must be '.' or ',', not {self.decimal!r}.")
+        if self.date_format and "%" not in self.date_format:
+            raise ValueError(f"The date_format option is written like %d.%m.%Y, not like {self.date_format}.")
         if self.header_row is not None and self.header_row < 0:
             raise ValueError("The header_row option counts lines from 1; give 0 for a file with no header.")
         for name, kind in self.kinds.items():

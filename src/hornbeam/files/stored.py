@@ -25,7 +25,9 @@ def read_workbook(source: Source, stream: IO[bytes], options: ReadOptions, expec
         book = python_calamine.CalamineWorkbook.from_filelike(stream)
         grid = _sheet(source, book, options.sheet).to_python(skip_empty_area=False)
     except python_calamine.CalamineError as error:
-        raise ValueError(f"Cannot read {source.label} as a workbook ({error}). Save it again.") from None
+        raise ValueError(
+            f"Cannot read {source.label} as a workbook ({error}). Save it again, or unpack it if it is a zip."
+        ) from None
     # One column may hold cells of several types, so all go the way of a CSV file's.
     mark = options.decimal or "."
     rows = [[_cell_text(cell, mark) for cell in row] for row in grid]
@@ -46,7 +48,9 @@ def _sheet(source: Source, book: Any, wanted: str | int | None) -> Any:
             raise ValueError(f"{source.label} has no sheet {wanted!r}. Its sheets are {listed(names, 12)}.")
         return book.get_sheet_by_index(found[0], load_merged_cells=False)
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    # A cover sheet of notes often comes first.
+    # A cover sheet of notes often comes first, and a hidden one is not what the user is looking at.
+    hidden = {about.name for about in book.sheets_metadata if "Hidden" in str(about.visible)}
+    sheets.sort(key=lambda sheet: sheet.name in hidden)
     chosen = next((sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1), sheets[0])
     if sum(sheet.height > 0 for sheet in sheets) > 1:
         source.notices.append(f"Read the sheet {chosen.name!r}, of {listed(names)} (sheet overrides).")
@@ -75,7 +79,9 @@ def read_parquet(source: Source, stream: IO[bytes]) -> None:
         raise damaged(error) from None
     # pandas stores its index after the columns, where it would pass for the target.
     stored = file.schema_arrow.names
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
     kept = [at for at, name in enumerate(stored) if not re.fullmatch(r"__index_level_\d+__", name)]
+    kept.sort(key=lambda at: stored[at] not in index)
     name_columns(source, [stored[at] for at in kept])
 
     def batches() -> Iterator[Rows]:

@@ -21,7 +21,7 @@ _MONTH_NUMBERS = {
     for number, name in enumerate(_MONTHS.split(), 1)
     for spelled in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
-_CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
+_CLOCK = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.? ?m\.?)?"
 _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -115,7 +115,7 @@ def _clock(parts: dict[str, pa.Array]) -> np.ndarray:
     second = _numbers(pc.replace_substring(parts["second"], ",", "."))
     twelve = ~among(parts["half"], [""])
     valid = (minute < 60) & (second < 61) & ~(twelve & (hour > 12))
-    hour = np.where(twelve, hour % 12 + 12 * among(parts["half"], ["pm"]), hour)
+    hour = np.where(twelve, hour % 12 + 12 * among(parts["half"], ["p"]), hour)
     return np.where(valid, (hour * 60 + minute) * 60e6 + np.round(second * 1e6), np.nan)
 
 

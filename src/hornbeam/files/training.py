@@ -110,6 +110,8 @@ def read_dataset(
         for name in used
         if name not in decided
     ]
+    if empty := [name for name, found in decided.items() if name not in guarded and found.is_empty]:
+        notices.append(f"Found no values in {listed(empty)}.")
     if commas := [name for name, found in decided.items() if found.column.spelling.get("decimal") == ","]:
         notices.append(f"Read {listed(commas)} with a decimal comma.")
 
