@@ -164,3 +164,10 @@ def test_bad_arguments():
         verify(model, "sql", edge_rows(model), "postgresql")
     with pytest.raises(ValueError, match="no rows"):
         verify(model, "sql", edge_rows(model).take(slice(0, 0)))
+
+
+@pytest.mark.parametrize("levels", [("FALSE", "TRUE"), ("no", "yes")])
+def test_words_that_the_database_loaded_as_booleans(database, levels):
+    model = stump([Column("x", "category", levels)], (0, np.nan, -1, {0: 1, 1: 2}), 3)
+    assert leaves(database, model, "BOOLEAN", ["FALSE", "TRUE", "NULL"]) == [2, 3, 1]
+    assert leaves(database, model, "TEXT", [*map(repr, levels), "'true'", "'1'"]) == [2, 3, 1, 1]

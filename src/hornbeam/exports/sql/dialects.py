@@ -9,6 +9,8 @@ from decimal import Decimal
 from hornbeam.data.schema import Column, Level
 from hornbeam.exports.conditions import level_type
 
+_FLAGS = (["false", "true"], ["no", "yes"], ["f", "t"], ["n", "y"])
+
 
 class Dialect:
     title: str
@@ -18,6 +20,7 @@ class Dialect:
     fence = ""
     """Ends a subquery so that its expressions are not copied into each place that uses them."""
     true, false = "TRUE", "FALSE"
+    is_boolean = "typeof({}) = 'BOOLEAN'"
 
     def name(self, name: str) -> str:
         if not name or "\0" in name:
@@ -76,13 +79,25 @@ class Dialect:
         elif kind == "real":
             source = self.read_number(source)
         elif kind == "text":
-            source = self.read_text(source)
+            source = self.read_text(self._spelled_flag(source, column))
         elif kind == "integer":
             source = self.read_integer(source)
         else:
             self.check_mixed(column)
         known = self.among(source, self.levels(column, range(len(column.levels))))
         return f"CASE WHEN {known} THEN {source} END"
+
+    def _spelled_flag(self, source: str, column: Column) -> str:
+        """Loading a file makes booleans of its yes and no, which would all pass as unseen levels."""
+        words = sorted(map(str, column.levels[:3]), key=str.lower)
+        if [word.lower() for word in words] not in _FLAGS:
+            return source
+        no, yes = map(self.text, words)
+        text, is_boolean = f"CAST({source} AS TEXT)", self.is_boolean.format(source)
+        return (
+            f"CASE WHEN {is_boolean} AND {text} = '{self.true.lower()}' THEN {yes} "
+            f"WHEN {is_boolean} AND {text} = '{self.false.lower()}' THEN {no} ELSE {text} END"
+        )
 
     def read_number(self, source: str) -> str:
         # NaN is a gap, but these databases sort it above infinity.
@@ -132,6 +147,7 @@ class DuckDB(Dialect):
 
 class PostgreSQL(Dialect):
     title, double, max_columns, fence = "PostgreSQL", "DOUBLE PRECISION", 1664, "OFFSET 0"
+    is_boolean = "pg_typeof({}) = 'boolean'::regtype"
 
     def identity(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()
@@ -155,6 +171,7 @@ class SQLite(Dialect):
     title, double, max_columns, fence = "SQLite", "REAL", 2000, "LIMIT -1 OFFSET 0"
     max_nesting = 14  # Before version 3.46 its parser has a stack of 100, and each CASE takes five places.
     true, false = "1", "0"  # TRUE would mean a column of that name, if there were one.
+    is_boolean = "typeof({}) = 'integer'"
 
     def text(self, text: str) -> str:
         parts = [Dialect.text(self, part) for part in text.split("\0")]
