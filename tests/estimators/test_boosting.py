@@ -181,3 +181,18 @@ def test_class_weights_are_sample_weights(seed):
     by_row = booster(3).fit(data.table, data.y, np.array([5, 1, 0])[data.y])
     np.testing.assert_array_equal(by_class.predict_proba(data.table), by_row.predict_proba(data.table))
     assert 2 not in by_class.predict(data.table)
+
+
+@pytest.mark.parametrize(("n_classes", "y"), [(0, [1, 1, 5, 5]), (2, list("aabb"))])
+def test_a_member_is_not_measured_against_the_target(tmp_path, n_classes, y):
+    X = [[1], [2], [3], [4]]
+    member = booster(n_classes).fit(X, y).member(1)
+    for call in (
+        lambda: member.split_table(X, y),
+        lambda: member.set_split(0, 0, 1.5, X, y),
+        lambda: member.prune(X_val=X, y_val=y),
+        lambda: member.report(tmp_path / "report.html", X, y),
+    ):
+        with pytest.raises(ValueError, match="only adds a step"):
+            call()
+    assert member.rules(X, y)["n"].sum() == 4

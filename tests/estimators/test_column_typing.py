@@ -59,3 +59,22 @@ def test_one_row_does_not_take_a_time_for_a_number():
     assert model.predict_one([np.datetime64("NaT", "s")]) == 1
     with pytest.raises(ValueError, match="Column 'x'"):
         model.predict_one([np.datetime64(NOON)])
+
+
+def test_intervals_are_levels_in_their_own_order():
+    model = fit(pd.Series(pd.interval_range(8, 11)))
+    assert model.model_.schema.columns[0].levels == ("(8, 9]", "(9, 10]", "(10, 11]")
+
+
+@pytest.mark.parametrize(
+    "y", [pd.cut([1, 2, 8, 9], 2), pd.Series([0, 0, 1, 1], dtype=object), np.array([b"a", b"a", b"b", b"b"])]
+)
+def test_score_takes_the_labels_that_fit_does(y):
+    model = DecisionTreeClassifier().fit({"x": [1, 2, 3, 4]}, y)
+    assert model.score({"x": [1, 2, 3, 1]}, y, sample_weight=[1, 1, 1, 2]) == 0.6
+
+
+@pytest.mark.parametrize("later", [["True", "007"], [" TRUE", "7"]])
+def test_a_column_of_respelled_levels_gets_a_warning(later):
+    with pytest.warns(UserWarning, match="where training had"):
+        fit(["TRUE", "07"]).predict({"x": later})

@@ -172,3 +172,12 @@ def test_a_bootstrap_that_draws_only_weightless_classes_is_no_error():
     X, y = np.arange(6.0)[:, None], [0, 0, 0, 0, 0, 1]
     forest = quick("RandomForestClassifier", n_estimators=20, class_weight={0: 0, 1: 1}).fit(X, y)
     assert forest.predict(X).tolist() == [1] * 6
+
+
+@pytest.mark.parametrize("more", [{}, {"max_samples": 7}, {"bootstrap": False}, {"class_weight": {3: 0}}])
+def test_the_samples_are_the_rows_that_the_trees_drew(more):
+    weights = np.arange(12) % 5 > 0
+    forest = hornbeam.RandomForestClassifier(3, **more).fit(np.zeros((12, 1)), np.arange(12), weights)
+    assert len(forest.estimators_samples_) == 3
+    for tree, rows in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        assert tree.predict_proba([[0]])[0] == pytest.approx(np.bincount(rows, minlength=12) / len(rows))

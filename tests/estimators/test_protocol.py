@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pydoc
 import tracemalloc
 
 import joblib
@@ -169,3 +170,11 @@ def test_drop_ins_have_scikit_learns_parameters_and_defaults(name):
     theirs = getattr(ensemble if "Forest" in name else sklearn.tree, name)().get_params()
     theirs.pop("categorical_features", None)
     assert theirs.items() <= getattr(hornbeam, name)().get_params().items()
+
+
+@each_estimator
+def test_help_lists_only_what_users_need(name):
+    estimator = quick(name)
+    for listed in (dir(estimator), pydoc.plaintext.document(type(estimator))):
+        assert "predict_one" in listed and "max_depth" in listed
+        assert "learn_from" not in listed and "own_rules" not in listed

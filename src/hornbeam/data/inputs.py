@@ -38,6 +38,19 @@ def column_labels(X: Any) -> list[Any] | None:
     return list(X.columns) if library == "polars" and hasattr(X, "columns") else None
 
 
+def by_name(row: Any, wanted: Sequence[str]) -> Any:
+    """A series, named tuple or NumPy record as a dict. A row that has no names is returned as it is."""
+    if library_of(row) == "pandas" and hasattr(row, "keys"):
+        labels = row.keys().tolist()
+        is_named = any(isinstance(label, str) for label in labels)
+    else:
+        labels = getattr(row, "_fields", None) or getattr(getattr(row, "dtype", None), "names", None) or ()
+        # A field cannot be called "credit amount", so those in the right places may be spelled otherwise.
+        is_named = len(labels) != len(wanted) and len(labels) > 0
+        is_named |= any(got != name and got in wanted for got, name in zip(labels, wanted, strict=False))
+    return dict(zip(map(str, labels), row, strict=True)) if is_named else row
+
+
 def _from_labelled(X: Any, labels: list[Any], wanted: Sequence[str] | None) -> Table:
     named = any(isinstance(label, str) for label in labels)
     names = [str(label) if named else f"x{position}" for position, label in enumerate(labels)]
@@ -117,6 +130,8 @@ def to_table(X: Any, wanted: Sequence[str] | None = None) -> Table:
     if type(X) is not np.ndarray:
         if library_of(X) == "dask":
             raise TypeError("This method does not take a Dask collection. Call compute() on it first.")
+        if isinstance(X, list | tuple) and X and wanted and by_name(X[0], wanted) is not X[0]:
+            X = [by_name(row, wanted) for row in X]
         if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
             X = {name: [row.get(name) for row in X] for name in dict.fromkeys(k for row in X for k in row)}
         if hasattr(X, "tocsr"):

@@ -17,7 +17,7 @@ from hornbeam.system import limits
 _GREATEST_TOTAL = 1e308
 
 
-def _target_vectors(y: Any, n_rows: int) -> list[Vector]:
+def _target_vectors(y: Any, n_rows: int | None) -> list[Vector]:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if hasattr(y, "tocsr"):
@@ -35,6 +35,7 @@ def _target_vectors(y: Any, n_rows: int) -> list[Vector]:
             )
         columns = [array] if array.ndim == 1 else array.T
         vectors = [to_vector("y" if len(columns) == 1 else f"y{i}", v) for i, v in enumerate(columns)]
+    n_rows = len(vectors[0][1]) if n_rows is None else n_rows
     if len(vectors[0][1]) != n_rows:
         raise ValueError(f"Number of labels={len(vectors[0][1])} does not match number of samples={n_rows}.")
     for column, array in vectors:
@@ -117,7 +118,7 @@ def training_targets(y: Any, n_rows: int, classify: bool) -> tuple[tuple[Target,
     return tuple(target for target, _ in encoded), _side_by_side([codes for _, codes in encoded], np.int32)
 
 
-def conform_targets(y: Any, n_rows: int, targets: tuple[Target, ...]) -> np.ndarray:
+def conform_targets(y: Any, n_rows: int | None, targets: tuple[Target, ...]) -> np.ndarray:
     """Targets of new rows, encoded as in training. A class that the model never saw is UNSEEN."""
     vectors = _target_vectors(y, n_rows)
     if len(vectors) != len(targets):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -146,6 +146,8 @@ def _from_distinct(name: str, codes: np.ndarray, found: list[Any]) -> Vector:
     """Decide the kind of a column of Python objects from its distinct values."""
     known = [value for value in found if type(value) is str or not is_gap(value)]
     kinds = set(map(type, known))
+    if any(kind.__name__ == "Period" and hasattr(kind, "start_time") for kind in kinds):
+        return _from_distinct(name, codes, [getattr(value, "start_time", value) for value in found])
     if kinds and kinds <= {bool, np.bool_}:
         flags = np.array([*(GAP if is_gap(value) else int(value) for value in found), GAP], np.int32)
         return Column(name, "category", (False, True)), flags[codes]
@@ -189,6 +191,8 @@ def _from_pandas(name: str, series: Any) -> Vector:
     if isinstance(dtype, pandas.SparseDtype | pandas.PeriodDtype):
         dense = series.dt.start_time if isinstance(dtype, pandas.PeriodDtype) else series.sparse.to_dense()
         return _from_pandas(name, dense)
+    if isinstance(dtype, pandas.IntervalDtype):
+        return _from_pandas(name, series.astype("category"))
     if hasattr(series.array, "__arrow_array__") and getattr(dtype, "storage", "") != "python":
         return _from_arrow(name, series.array.__arrow_array__())
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -236,6 +240,8 @@ def to_vector(name: str, values: Any) -> Vector:
         return _from_arrow(name, values.to_arrow(), declared=type(values.dtype).__name__ == "Enum")
     if library == "pyarrow":
         return _from_arrow(name, values)
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise ValueError(f"Column {name!r} is the single value {values!r}. For one row, pass [row].")
     if isinstance(values, np.ma.MaskedArray):
         return _from_objects(name, values.tolist())
     return _from_numpy(name, values) if isinstance(values, np.ndarray) else _from_objects(name, list(values))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
+from hornbeam.data.inputs import check_size
+from hornbeam.data.targets import conform_targets, sample_weights
 from hornbeam.data.vectors import library_of
 from hornbeam.estimators.exporting import ExportMethods
 from hornbeam.estimators.viewing import ViewMethods
@@ -17,7 +21,7 @@ from hornbeam.model.model import Model
 from hornbeam.system.writing import PathLike
 
 
-def _dask_layer(X: Any) -> Any:
+def dask_layer(X: Any) -> Any:
     """`hornbeam.distributed` if X is a Dask collection; otherwise None, and Dask is not imported."""
     if type(X) is np.ndarray or library_of(X) != "dask":
         return None
@@ -26,13 +30,31 @@ def _dask_layer(X: Any) -> Any:
     return distributed
 
 
-class Estimator(ViewMethods, ExportMethods, BaseEstimator):
+def _for_users(kind: type, names: Iterable[str]) -> list[str]:
+    """The names, without those that a `Learner` has only in order to learn."""
+    learners = [
+        base for base in kind.__mro__ if issubclass(base, Learner) and not issubclass(base, Estimator)
+    ]
+    inner = {name for base in learners for name in vars(base) if not name.startswith("_")}
+    return sorted(set(names) - inner.difference(*(base.parameter_names() for base in learners)))
+
+
+class _Listed(ABCMeta):
+    def __dir__(cls) -> list[str]:
+        """What `help()` describes."""
+        return _for_users(cls, super().__dir__())
+
+
+class Estimator(ViewMethods, ExportMethods, BaseEstimator, metaclass=_Listed):
     """Each concrete estimator also inherits a `Learner`, which gives it its parameters."""
 
     __metadata_request__predict: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
 
     model_: Model
     n_jobs: int | None
+
+    def __dir__(self) -> list[str]:
+        return _for_users(type(self), super().__dir__())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -56,10 +78,10 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
                 f"This {type(self).__name__} instance is not fitted yet. Call fit first."
             ) from None
 
-    def _adopt(self, model: Model) -> Self:
+    def _adopt(self, model: Model, **fitted: Any) -> Self:
         """Become fitted in one step, so that an interrupted fit leaves the estimator as it was."""
         parameters = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = parameters | {"model_": model}
+        self.__dict__ = parameters | {"model_": model} | fitted
         return self
 
     def _with(self, model: Model) -> Self:
@@ -74,7 +96,7 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
             )
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return layer.learn(self._learner, X, y, sample_weight, **extras)
         return self._learner.learn(X, y, sample_weight, **extras)
 
@@ -104,7 +126,7 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """Each row's class or value. Named columns are matched by name, and input is always checked."""
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return layer.predictions(self._model, X)
         return self._model.predict(X, self.n_jobs)
 
@@ -114,7 +136,7 @@ class Estimator(ViewMethods, ExportMethods, BaseEstimator):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The leaf that each row reaches, in each tree of an ensemble. A blended row gives its heaviest."""
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return layer.leaves(self._model, X)
         leaves = self._model.leaves(X, self.n_jobs)
         return leaves if self._model.is_ensemble else leaves[:, 0]
@@ -155,7 +177,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """(rows, classes) in the order of `classes_`; a list of such arrays if there are several targets."""
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return self._per_target(layer.probabilities(self._model, X))
         estimates = self._model.estimates(X, self.n_jobs)
         return self._per_target([estimates[:, part] for part in self._model.schema.target_slices])
@@ -167,14 +189,19 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that are predicted rightly."""
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return layer.score(self._model, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        # scikit-learn's metric refuses labels that fit takes, such as the intervals of pandas.cut.
+        model, table = self._model, self._model.encode(X)
+        check_size(table)
+        truth = conform_targets(y, table.n_rows, model.schema.targets)
+        is_right = (model.decisions(model.estimates(table, self.n_jobs)) == truth).all(axis=1)
+        return float(np.average(is_right, weights=sample_weights(sample_weight, table.n_rows)))
 
 
 class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of y's variance that the predictions explain."""
-        if layer := _dask_layer(X):
+        if layer := dask_layer(X):
             return layer.score(self._model, X, y, sample_weight)
         return super().score(X, y, sample_weight)

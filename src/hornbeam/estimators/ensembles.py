@@ -11,12 +11,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn import metrics
 
-from hornbeam.estimators.base import Classifier, Regressor
+from hornbeam.data.targets import apply_class_weight, conform_targets, sample_weights
+from hornbeam.estimators.base import Classifier, Regressor, dask_layer
 from hornbeam.estimators.describing import with_parameters
 from hornbeam.estimators.one_tree import OneTreeMethods
 from hornbeam.estimators.tree_arrays import TreeArrays, by_output
 from hornbeam.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from hornbeam.learning.learners import boosting, forest
+from hornbeam.learning.learners import boosting, forest, learner_of
 from hornbeam.model.descent import Batch
 from hornbeam.model.model import Model
 
@@ -48,14 +49,32 @@ class _Forest(_Ensemble):
         if earlier is not None and len(earlier.trees) == len(model.trees):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, UserWarning, stacklevel=2)
-        if not self.oob_score:
-            return self._adopt(model)
-        estimates, score = self._out_of_bag(model, X, y, sample_weight)
-        self._adopt(replace(model, notes={**model.notes, "oob_score": score}))
-        setattr(
-            self, "oob_decision_function_" if model.schema.is_classification else "oob_prediction_", estimates
-        )
-        return self
+        fitted = {} if dask_layer(X) else {"_urn_": self._urn(model, y, sample_weight)}
+        if self.oob_score:
+            name = "oob_decision_function_" if model.schema.is_classification else "oob_prediction_"
+            fitted[name], score = self._out_of_bag(model, X, y, sample_weight)
+            model = replace(model, notes={**model.notes, "oob_score": score})
+        return self._adopt(model, **fitted)
+
+    def _urn(self, model: Model, y: Any, sample_weight: Any) -> Any:
+        """The rows that can be drawn, which are those with weight."""
+        targets, class_weight = model.schema.targets, getattr(self, "class_weight", None)
+        truth = conform_targets(y, None, targets)
+        weights = apply_class_weight(class_weight, targets, truth, sample_weights(sample_weight, len(truth)))
+        return range(len(truth)) if weights is None or weights.all() else np.flatnonzero(weights)
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """For each tree, the positions of the rows that it drew, with repeats. Drawn again on each use."""
+        grower, seeds = learner_of(self._model), self._model.notes.get("seeds", ())
+        if not hasattr(self, "_urn_"):
+            raise AttributeError("estimators_samples_ needs a fit in memory, and is not saved with a model.")
+        assert isinstance(grower, forest.Forest)
+        rows, n_rows = np.asarray(self._urn_), len(self._urn_)
+        if not grower.bootstrap:
+            return [rows for _ in seeds]
+        n_draws = grower.n_draws(n_rows)
+        return [rows.repeat(forest.bootstrap(seed, n_rows, n_draws, slice(0, n_rows))) for seed in seeds]
 
     def _out_of_bag(self, model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, float]:
         assert isinstance(self, forest.Forest)

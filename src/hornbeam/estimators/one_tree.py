@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 class OneTreeMethods(Estimator):
     """An ensemble has these too, so that calling one says to choose a member."""
 
+    def _check_fits_target(self) -> None:
+        from hornbeam.views.outcomes import check_fits_target
+
+        check_fits_target(self._model)
+
     def get_depth(self) -> int:
         """The number of splits on the longest path."""
         return int(self._model.tree.depth.max())
@@ -37,6 +42,7 @@ class OneTreeMethods(Estimator):
         from hornbeam.learning.surveying import training_rows
         from hornbeam.views.working import split_columns
 
+        self._check_fits_target()
         return pd.DataFrame(split_columns(self._model, training_rows(self._model, X, y, sample_weight), node))
 
     def prune(
@@ -54,6 +60,8 @@ class OneTreeMethods(Estimator):
         `alpha` (a number, "cv" or "1se"), `cp` and `n_leaves` (at most) pick a row of `pruning_table()`.
         `confidence` prunes by C4.5's error estimate, and `X_val` with `y_val` by reduced error.
         """
+        if y_val is not None:
+            self._check_fits_target()
         return self._with(pruning.prune_model(self._model, alpha, cp, n_leaves, confidence, X_val, y_val))
 
     def collapse(self, node: int) -> Self:
@@ -76,6 +84,7 @@ class OneTreeMethods(Estimator):
         `split` is a threshold, the level or levels that go left, or None for the column's best split.
         The new branches are leaves or, with `grow`, grown and pruned as the model was.
         """
+        self._check_fits_target()
         return self._with(editing.set_split(self._model, node, column, split, X, y, sample_weight, grow))
 
 

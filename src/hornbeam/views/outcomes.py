@@ -27,6 +27,15 @@ def boosted_score(model: Model) -> str | None:
     return wording.printable(model.notes["adds_to"]) if "adds_to" in model.notes else None
 
 
+def check_fits_target(model: Model) -> None:
+    """For whatever compares a tree with y. A boosted tree was fitted to the errors of those before it."""
+    if score := boosted_score(model):
+        raise ValueError(
+            f"This boosted tree only adds a step to {score}, so it cannot be scored or split on the target. "
+            "Score the whole model; one of its trees has pictures and rules."
+        )
+
+
 def target_names(model: Model) -> list[str]:
     return [wording.printable(target.name) for target in model.schema.targets]
 

@@ -30,12 +30,6 @@ class Row:
 
     def __init__(self, model: Model, row: Any) -> None:
         self._columns = model.schema.columns
-        if hasattr(row, "to_dicts") or hasattr(row, "to_pylist"):  # A Polars or Arrow table.
-            if len(row) != 1:
-                raise ValueError(f"The table has {len(row):,} rows. Pass one of them.")
-            row = (row.to_dicts() if hasattr(row, "to_dicts") else row.to_pylist())[0]
-        elif getattr(row, "ndim", 1) == 2 and row.shape[0] != 1:
-            raise ValueError(f"The table has {row.shape[0]:,} rows. Pass one of them.")
         if isinstance(row, Encoded):
             self.given: list[Any] = [row.unseen.get(column) for column in range(len(self._columns))]
             self.encoded = row.values

@@ -64,7 +64,9 @@ def rule_columns(
         rows = _Rows(
             arrivals.leaves,
             arrivals.shares if weights is None else arrivals.shares * weights[arrivals.rows],
-            None if y is None else conform_targets(y, table.n_rows, model.schema.targets)[arrivals.rows],
+            None
+            if y is None or boosted_score(model)
+            else conform_targets(y, table.n_rows, model.schema.targets)[arrivals.rows],
         )
         counts = _Counts(
             *(np.bincount(rows.leaves, w, tree.n_nodes) for w in (arrivals.shares, rows.weights))

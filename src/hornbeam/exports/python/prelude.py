@@ -39,6 +39,7 @@ def _microseconds(value: Any, kind: str, zone: str | None) -> float:
         value = datetime.time.fromisoformat(value) if isinstance(value, str) else value
         value = datetime.datetime.combine(epoch, value, None) - epoch
     elif kind != "duration":
+        value = getattr(value, "start_time", value)  # A pandas Period.
         if isinstance(value, str):
             value = datetime.datetime.fromisoformat(value)
             if zone and value.tzinfo is None:
@@ -51,6 +52,10 @@ def _microseconds(value: Any, kind: str, zone: str | None) -> float:
 
 def _read(row: Any, names: list, readers: dict) -> dict:
     """The values that the trees ask about. A gap is NaN in an ordered column and None in a category."""
+    fields = getattr(row, "_fields", None) or getattr(getattr(row, "dtype", None), "names", None) or ()
+    in_place = all(field == name or field not in names for field, name in zip(fields, names, strict=False))
+    if fields and not (in_place and len(fields) == len(names)):  # A named tuple, or a NumPy record.
+        row = dict(zip(fields, row, strict=True))
     if not hasattr(row, "keys"):
         if len(row) != len(names):
             raise ValueError(f"The row has {len(row)} values, but the model needs {len(names)}.")

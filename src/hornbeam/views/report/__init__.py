@@ -11,7 +11,7 @@ from typing import Any
 from hornbeam.model.model import Model
 from hornbeam.system import writing
 from hornbeam.views import wording
-from hornbeam.views.outcomes import headline
+from hornbeam.views.outcomes import check_fits_target, headline
 from hornbeam.views.report import evidence, structure
 from hornbeam.views.report.elements import note
 from hornbeam.views.scoring import Trial
@@ -42,6 +42,8 @@ def report_html(
 ) -> str:
     if X is None and (y is not None or sample_weight is not None):
         raise ValueError("y and sample_weight need their rows. Pass X too.")
+    if y is not None:
+        check_fits_target(model)
     table = None if X is None else model.encode(X)
     scores = (
         evidence.scores(model, table, y, sample_weight)
