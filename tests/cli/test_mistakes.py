@@ -44,6 +44,11 @@ FIT, MODEL = "fit weather-nominal.csv", "weather.json weather-nominal.csv"
         (f"{FIT} --class-weight [1]", "list of dicts"),
         (f"{FIT} -o ''", "name is empty"),
         (f"{FIT} -o fish.csv", "like model.json"),
+        (f"{FIT} -o tree.png", "use --plot"),
+        (f"{FIT} --report page.pdf", "like report.html"),
+        ("fit weather.json", "holds JSON"),
+        ("export weather.json --to python -o fish.csv", "like model.py"),
+        (f"predict {MODEL} -o other.json", "End its name in .csv"),
         ("show weather.json --report -", "like report.html"),
         (f"evaluate {MODEL} -t windy", "predicts from 'windy'"),
         ("fit missing.csv -o nowhere/m.json", "does not exist"),
@@ -156,3 +161,16 @@ def test_each_help_has_examples_that_parse(command, name):
     assert examples
     for example in examples:
         hornbeam.commands[name].make_context(name, shlex.split(example))
+
+
+def test_a_fit_that_fails_saves_no_model(command, folder):
+    command(f"{FIT} --member 3 -o model.json", 1)
+    assert not (folder / "model.json").exists()
+
+
+def test_answers_in_other_words_are_matched_or_refused(command, write):
+    for name, words in {"flags": ["FALSE", "TRUE"], "digits": [0, 1], "words": ["lost", "won"]}.items():
+        write(f"{name}.csv", x=[1.5, 2.5] * 5, y=words * 5)
+    command("fit flags.csv --no-score -o model.json")
+    assert "100.0%" in command("evaluate model.json digits.csv").out
+    assert "one of the model's classes" in command("evaluate model.json words.csv", 1).err

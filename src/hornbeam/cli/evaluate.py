@@ -8,7 +8,7 @@ from typing import Any
 from hornbeam.cli import paths, summaries, terminal
 from hornbeam.cli.labelled import read_labelled
 from hornbeam.cli.loading import loaded, require_one_tree
-from hornbeam.views.outcomes import headline
+from hornbeam.views.outcomes import check_fits_target, headline
 from hornbeam.views.rules import rule_columns
 from hornbeam.views.scoring import Trial
 
@@ -28,6 +28,7 @@ def evaluate(
     paths.check_outputs([report], [model_path, *data])
     paths.check_documents(report)
     model = loaded(model_path, member)
+    check_fits_target(model)
     if rules:
         require_one_tree(model, "--rules")
     with terminal.Notices() as notices:

@@ -34,6 +34,7 @@ def export(
 ) -> None:
     data = [] if verify is None else paths.expanded([verify])
     paths.check_outputs([output], [model_path, *data])
+    paths.check_export_name(output, form)
     if form != "sql" and any((dialect, table, schema, carry, connection)):
         raise ValueError("--dialect, --table, --schema, --carry and --connection are for --to sql only.")
     if form == "dot" and data:

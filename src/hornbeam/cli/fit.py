@@ -97,6 +97,7 @@ def solve(request: Request, problem: Problem, notices: list[str]) -> None:
     steps = Steps() if request.steps else None
     with terminal.working("Learning"):
         model = problem.learn(problem.rows, steps)
+    shown = model if request.member is None else model.member(request.member)
     with terminal.working(STAGE):
         if test is not None:
             trial: Trial | None = tried(model, test, f"from {request.test}", request.threads)
@@ -107,7 +108,6 @@ def solve(request: Request, problem: Problem, notices: list[str]) -> None:
     with terminal.working("Writing"):
         if request.output is not None:
             save_model(model, request.output)
-        shown = model if request.member is None else model.member(request.member)
         _write_views(request, model, shown, trial)
     _print(request, problem, model, shown, trial, steps, notices)
     notices += paths.written(request.output, request.plot, request.report)

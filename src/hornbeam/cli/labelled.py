@@ -228,6 +228,11 @@ def read_labelled(
         raise ValueError(f"{paths.label(data)} has column names but no rows.")
     arrays = [np.concatenate(chunks) for chunks in zip(*parts, strict=True)]
     notices += _unanswered(first.name, len(arrays[0]), n_rows, paths.label(data)) + unseen.notices()
+    if first.classes is not None and (arrays[n_columns] == UNSEEN).all():
+        raise ValueError(
+            f"No value of {first.name!r} in {paths.label(data)} is one of the model's classes, "
+            f"{listed(map(str, first.classes), 10)}. Write them as the training file did."
+        )
     return Labelled(
         Frame(schema.columns, arrays[:n_columns], schema.named),
         np.column_stack(arrays[n_columns : n_columns + len(described)]),

@@ -12,6 +12,7 @@ from contextlib import suppress
 from hornbeam.system import writing
 
 _OTHER_TABLES = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".zip")
+_PICTURES = (".svg", ".png", ".pdf", ".jpg", ".jpeg")
 
 
 def expanded(patterns: Iterable[str]) -> list[str]:
@@ -76,19 +77,28 @@ def check_picture(path: str | None) -> None:
         format_of(path)
 
 
-def check_text_name(path: str | None) -> None:
+def check_text_name(path: str | None, as_json: bool) -> None:
     """Text under such a name would look like a damaged file to whatever opens it."""
-    if path is not None and path.lower().endswith(_OTHER_TABLES):
+    if path is not None and path.lower().endswith(
+        (*_OTHER_TABLES, *(() if as_json else (".json", ".jsonl")))
+    ):
         raise ValueError(f"Predictions are written as CSV, which {path} would not be. End its name in .csv.")
 
 
 def check_documents(*outputs: str | None) -> None:
     """For models and reports. A table's name here is a slip, as in `fit -o *.csv`, and would destroy it."""
     for path in filter(None, outputs):
-        if path == "-" or path.lower().endswith((".csv", *_OTHER_TABLES)):
+        if path == "-" or path.lower().endswith((".csv", *_OTHER_TABLES, *_PICTURES)):
             raise ValueError(
                 f"Cannot write {path}: name a model like model.json, and a report like report.html."
+                + " For a picture, use --plot." * path.lower().endswith(_PICTURES)
             )
+
+
+def check_export_name(path: str | None, form: str) -> None:
+    """Likewise: the name of a table or of another model is a slip that would destroy it."""
+    if path is not None and path.lower().endswith((".csv", ".json", *_OTHER_TABLES, *_PICTURES)):
+        raise ValueError(f"Cannot write {path}: name this export like model.{form.replace('python', 'py')}.")
 
 
 def written(*outputs: str | None) -> list[str]:

@@ -64,7 +64,7 @@ def predict(
 ) -> None:
     data = paths.expanded(data)
     paths.check_outputs([output], [model_path, *data])
-    paths.check_text_name(output)
+    paths.check_text_name(output, as_json)
     model, unseen = loaded(model_path, member), Unseen()
     schema, to_file = model.schema, output not in (None, "-")
     if probabilities and not schema.is_classification:
