@@ -6,7 +6,7 @@ from typing import Any
 
 from hornbeam.kernels.growth.ordering import narrow_column, rows_of
 from hornbeam.kernels.growth.state import COUNT, NARROW_RANKS, SCALAR_WIDTH, SLOTS, WEIGHT, Focus, Worker
-from hornbeam.kernels.growth.statistics import add_row, clear, width_of
+from hornbeam.kernels.growth.statistics import add_row, clear, weight_at, width_of
 from hornbeam.kernels.runtime import inline, step
 from hornbeam.kernels.runtime.lanes import LANES, bits_of, load, spread, total, where
 from hornbeam.kernels.runtime.machine import add_to_cells, count_bits, lowest_bit
@@ -70,13 +70,16 @@ def _counts_only(w: Worker) -> bool:
 
 
 @inline
-def _count_row(w: Worker, f: Focus, histogram: Any, at: int, position: int, is_brief: bool) -> None:
-    if not is_brief:
-        add_row(w, f, histogram, at, position)
+def _count_row(w: Worker, f: Focus, histogram: Any, at: int, row: Any, is_brief: bool) -> None:
+    position, slot, weight, amount = row
+    if w.scalar and is_brief:
+        add_to_cells(histogram, at, (1.0, amount))
     elif w.scalar:
-        add_to_cells(histogram, at, (1.0, f.amount[position]))
+        add_to_cells(histogram, at, (1.0, weight, amount, 0.0))
+    elif is_brief:
+        histogram[at + SLOTS + slot] += 1.0
     else:
-        histogram[at + SLOTS + f.slot[position]] += 1.0
+        add_row(w, f, histogram, at, position)
 
 
 @inline
@@ -87,15 +90,16 @@ def _count_rows(w: Worker, f: Focus, columns: Any, histograms: Any, is_brief: bo
     c, d = narrow_column(w.ranks, columns[min(2, last)]), narrow_column(w.ranks, columns[last])
     into_a, into_b, into_c, into_d = histograms
     for position in range(len(rows)):
-        row = rows[position]
-        at_a, at_b, at_c, at_d = a[row] * width, b[row] * width, c[row] * width, d[row] * width
-        _count_row(w, f, into_a, at_a, position, is_brief)
+        # Read once, since the compiler must assume that a write to a histogram could change them.
+        at, weight = rows[position], 1.0 if is_brief else weight_at(w, f, position)
+        row = position, 0 if w.scalar else f.slot[position], weight, f.amount[position] if w.scalar else 0.0
+        _count_row(w, f, into_a, a[at] * width, row, is_brief)
         if last >= 1:
-            _count_row(w, f, into_b, at_b, position, is_brief)
-        if last >= 2:
-            _count_row(w, f, into_c, at_c, position, is_brief)
-        if last >= 3:
-            _count_row(w, f, into_d, at_d, position, is_brief)
+            _count_row(w, f, into_b, b[at] * width, row, is_brief)
+            if last >= 2:
+                _count_row(w, f, into_c, c[at] * width, row, is_brief)
+                if last >= 3:
+                    _count_row(w, f, into_d, d[at] * width, row, is_brief)
 
 
 @inline

@@ -264,4 +264,8 @@ def examine_children(w: Worker, n_branches: int) -> int:
             n_open += 1
         else:
             close_as_leaf(w)
+    # With the left child on top, nodes are stored nearly in preorder, which is quicker to harvest.
+    if n_open == n_branches == 2 and len(w.arena.fraction) == 0:
+        tasks[ledger.n_tasks + 1] = tasks[ledger.n_tasks]
+        tasks[ledger.n_tasks] = task
     return n_open
