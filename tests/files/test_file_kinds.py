@@ -133,6 +133,15 @@ def test_an_open_day_and_month_gets_a_message(read):
     assert read(table(["01/02/2024", "13/04/2024"]))["x"][0] == moment(2024, 2, 1)
 
 
+def test_a_short_year_that_may_come_first_gets_a_message(read):
+    text = table([f"24-03-{day:02}" for day in range(1, 20)] + ["NA"])
+    with pytest.raises(ValueError, match=r"'24-03-01' on line 2 could have the year first"):
+        read(text)
+    assert read(text, date_format="%y-%m-%d")["x"][1] == moment(2024, 3, 2)
+    assert read(text, day_first=True)["x"][1] == moment(2002, 3, 24)
+    assert read(table([f"{day:02}-03-24" for day in range(1, 20)]))["x"][1] == moment(2024, 3, 2)
+
+
 def test_a_date_that_does_not_exist_is_named(read):
     with pytest.raises(ValueError, match="'2023-02-30' on line 12"):
         read(table([f"2023-02-{day}" for day in range(10, 20)] + ["2023-02-30"]))

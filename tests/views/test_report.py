@@ -35,7 +35,7 @@ def opened(browser, tmp_path):
         write_report(model, path, *rows, **options)
         with browser.new_context(offline=True) as context:
             page = context.new_page()
-            page.on("pageerror", faults.append)
+            page.on("pageerror", lambda error: faults.append(error))
             page.on("console", faults.append)
             page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
             page.on("request", lambda request: request.url == path.as_uri() or faults.append(request))

@@ -26,6 +26,7 @@ from hornbeam.files.levels import declared_levels, sorted_levels, text_codes
 from hornbeam.files.numbers import PLAIN_GAPS, are_codes
 from hornbeam.files.options import ReadOptions
 from hornbeam.files.source import listed
+from hornbeam.files.times import looks_year_first
 from hornbeam.system.limits import LEVELS
 
 # In fewer rows than this, a true category may well have no repeats.
@@ -87,6 +88,11 @@ def _numbers_or_times(cells: Cells, options: ReadOptions, notices: list[str]) ->
     )
     if attempt is None or (attempt.topic == "decimal" and are_codes(cells.present, attempt.best)):
         return None
+    if attempt.topic == "first" and options.day_first is None and looks_year_first(cells.present.drop_null()):
+        raise ValueError(
+            f"In column {cells.name!r}, {cells.example(~cells.is_gap)} could have the year first or last. "
+            "Set the date_format option, such as %y-%m-%d, or the day_first option if the year is last."
+        )
     if not attempt.best.bad.any():
         return attempt
     reading = attempt.best

@@ -62,6 +62,15 @@ def read_times(text: pa.Array, first: str) -> Reading:
     return _spans(lower) if np.isnan(values).all() else _moments(text, values, zoned)
 
 
+def looks_year_first(text: pa.Array) -> bool:
+    """Whether dates such as 24-03-25 vary more in what would be their year than in their day."""
+    pattern = r"^(?P<first>\d\d)[-/.](?:0?[1-9]|1[0-2])[-/.](?P<last>0[1-9]|[12]\d|3[01])\b"
+    if not matches(text[:1], pattern).all():
+        return False
+    found, parts = groups(text, pattern)
+    return bool(found.all()) and len(parts["last"].unique()) > len(parts["first"].unique()) + 2
+
+
 def read_formatted(text: pa.Array, date_format: str) -> Reading:
     # Arrow's strptime rolls 30 February into March, so Python's reads each distinct text.
     written, index = distinct(text)

@@ -211,8 +211,11 @@ class RowsInMemory(Rows):
 
     def given_folds(self, cv: Any) -> Sequence[Callable[[], tuple[Rows, Rows]]]:
         n_rows = self.table.n_rows
-        pairs = list(cv.split(np.empty((n_rows, 1)), self.y[:, 0]) if hasattr(cv, "split") else cv)
-
+        try:
+            pairs = list(cv.split(np.empty((n_rows, 1)), self.y[:, 0]) if hasattr(cv, "split") else cv)
+        except ValueError as error:
+            hint = " For groups, pass cv=list(splitter.split(X, y, groups))." * ("groups" in str(error))
+            raise ValueError(f"cv could not split the rows: {error}{hint}") from None
         if not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
             raise ValueError("cv must be a number of folds, a splitter, or pairs of row positions.")
 
