@@ -135,7 +135,7 @@ def test_an_open_day_and_month_gets_a_message(read):
 
 def test_a_short_year_that_may_come_first_gets_a_message(read):
     text = table([f"24-03-{day:02}" for day in range(1, 20)] + ["NA"])
-    with pytest.raises(ValueError, match=r"'24-03-01' on line 2 could have the year first"):
+    with pytest.raises(ValueError, match=r"'24-03-01' on line 2 .* could have the year first"):
         read(text)
     assert read(text, date_format="%y-%m-%d")["x"][1] == moment(2024, 3, 2)
     assert read(text, day_first=True)["x"][1] == moment(2002, 3, 24)

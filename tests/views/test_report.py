@@ -36,7 +36,7 @@ def opened(browser, tmp_path):
         with browser.new_context(offline=True) as context:
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error))
-            page.on("console", faults.append)
+            page.on("console", lambda message: faults.append(message))
             page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
             page.on("request", lambda request: request.url == path.as_uri() or faults.append(request))
             page.goto(path.as_uri())
