@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +33,10 @@ class Part:
 
     def __sizeof__(self) -> int:  # Dask places and spills by this.
         return self.matrix.nbytes + self.y.nbytes
+
+    def __setstate__(self, state: dict[str, np.ndarray]) -> None:
+        """Dask reads spilled arrays back unaligned, and every use would then copy them."""
+        vars(self).update({name: np.require(array, requirements="A") for name, array in state.items()})
 
     def in_memory(self, schema: Schema, weights: np.ndarray | None) -> RowsInMemory:
         return RowsInMemory(schema, Dense(schema.columns, self.matrix, schema.named), self.y, weights, 1)
@@ -193,6 +198,10 @@ def _merge_surveys(found: list[Survey | None]) -> Survey | None:
 
 
 def _encode(schema: Schema, typed: _Typed) -> Part:
+    if arrow := sys.modules.get(
+        "pyarrow"
+    ):  # What it kept from reading Parquet counts against the worker's limit.
+        arrow.default_memory_pool().release_unused()
     y = typed.y
     if schema.is_classification:
         y = np.empty_like(y)

@@ -225,7 +225,7 @@ def cells_of(matrix: Any) -> Cells:
             entry_column=np.ascontiguousarray(matrix.indices, np.int32),
         )
     if not (matrix.flags.forc and matrix.flags.aligned):
-        matrix = matrix.copy()
+        matrix = matrix.copy("K")
     flat, is_single = matrix.ravel("K"), matrix.dtype == np.float32
     row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, matrix.shape[0])
     return Cells(
