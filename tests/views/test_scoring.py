@@ -4,13 +4,21 @@ from arbitrary_models import random_model, random_rows
 from sklearn import metrics
 from views.handmade import shoppers
 
-from hornbeam.views.scoring import score_rows
+from hornbeam.data.targets import conform_targets
+from hornbeam.views.scoring import score
 
 WEIGHTS = np.random.default_rng(0).random(200)
 
 
 def by_name(scores):
     return {measure.name: (measure.value, measure.baseline) for measure in scores.measures}
+
+
+def score_rows(model, X, y, weights=None, max_classes=30):
+    estimates = model.estimates(X)
+    return score(
+        model, estimates, conform_targets(y, len(estimates), model.schema.targets), weights, max_classes
+    )
 
 
 def test_class_scores_match_scikit_learn():

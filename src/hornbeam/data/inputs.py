@@ -96,7 +96,8 @@ def _from_sparse(X: Any) -> Sparse:
         X.check_format(full_check=True)
     elif X.format == "coo":
         X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
-    csr = X.tocsr().astype(np.float64, copy=False)
+    csr = X.tocsr()  # A new object in every case, so the user's keeps its own data.
+    csr.data = csr.data.astype(np.float64, copy=False)
     if not csr.has_canonical_format:
         csr = csr.copy()
         csr.sum_duplicates()

@@ -104,26 +104,17 @@ def descend_by_nodes(routes: Routes, descent: Descent) -> None:
                 _sweep(routes, node, values, stops, False)
 
 
-class Sum(Struct):
-    stops: I32
-    values: F64
-    width: int
-    totals: F64
-    totals_width: int
-    offset: int
-
-
 @kernel
-def add_values(into: Sum) -> None:
-    stops, values, totals, width = into.stops, into.values, into.totals, into.width
-    if width == 1:
+def add_values(descent: Descent, values: Any, totals: Any, offset: int) -> None:
+    """Takes plain matrices: for a few rows, making a struct for each tree would cost more than the sums."""
+    stops = descent.stops
+    if values.shape[1] == 1:
         for row in range(len(stops)):
-            totals[row * into.totals_width + into.offset] += values[stops[row]]
+            totals[row, offset] += values[stops[row], 0]
         return
     for row in range(len(stops)):
-        source, target = stops[row] * width, row * into.totals_width + into.offset
-        for slot in range(width):
-            totals[target + slot] += values[source + slot]
+        for slot in range(values.shape[1]):
+            totals[row, offset + slot] += values[stops[row], slot]
 
 
 class Spread(Struct):

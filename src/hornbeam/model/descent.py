@@ -103,12 +103,4 @@ class Batch:
             whole = tree.is_leaf[stops]
             totals[whole, offset : offset + width] += answers[stops[whole]]
             return
-        into = descending.Sum(
-            stops=stops,
-            values=answers,
-            width=width,
-            totals=totals,
-            totals_width=totals.shape[1],
-            offset=offset,
-        )
-        descending.add_values(into)
+        descending.add_values(self._descent, answers, totals, offset)

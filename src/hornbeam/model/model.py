@@ -22,7 +22,8 @@ TIE = 1e-9
 
 _ROWS_PER_BATCH = 1 << 15
 _CELLS_PER_BATCH = 1 << 22
-_STEPS_PER_THREAD = 3000
+# With fewer in each tree, threads would spend more time in waiting for each other.
+_STEPS_WORTH_SHARING = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +108,8 @@ class Model(PicklesFields):
         return conform(X, self.schema, self.estimator)
 
     def in_batches(self, table: Table, work: Callable[[Batch, slice], None], n_jobs: int | None) -> None:
-        n_threads = 1
-        if table.n_rows * len(self.trees) > _STEPS_PER_THREAD:
-            n_threads = threads.thread_count(n_jobs)
+        n_steps = table.n_rows * self.trees[0].mean_depth
+        n_threads = threads.thread_count(n_jobs) if n_steps > _STEPS_WORTH_SHARING else 1
         size = max(1, min(_ROWS_PER_BATCH, -(-table.n_rows // n_threads)))
         n_columns = len(table.columns)
         is_worth_turning = (
@@ -149,9 +149,10 @@ class Model(PicklesFields):
             scores, n_scores = np.tile(self.baseline, (table.n_rows, 1)), len(self.baseline)
 
         def work(batch: Batch, rows: slice) -> None:
+            totals = scores[rows]
             for index, tree in enumerate(self.trees):
                 threads.stop_if_cancelled()
-                batch.add_answers(tree, answers[index], scores[rows], index % n_scores)
+                batch.add_answers(tree, answers[index], totals, index % n_scores)
 
         self.in_batches(table, work, n_jobs)
         if self.baseline is None and len(self.trees) > 1:

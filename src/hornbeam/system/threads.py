@@ -48,8 +48,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 def stop_if_cancelled() -> None:
     """Call between bounded pieces of work, so that Ctrl-C or an error in one thread stops them all."""
-    if any(event.is_set() for event in getattr(_job, "cancellations", ())):
-        raise CancelledError
+    for event in getattr(_job, "cancellations", ()):
+        if event.is_set():
+            raise CancelledError
 
 
 def start(function: Callable[..., Result], *arguments: Any) -> Future[Result]:

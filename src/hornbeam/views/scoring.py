@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hornbeam.data.schema import Target
-from hornbeam.data.targets import conform_targets, sample_weights
+from hornbeam.data.targets import sample_weights
 from hornbeam.model.model import Model
 from hornbeam.views import wording
 
@@ -52,15 +52,6 @@ class Trial(NamedTuple):
         _, estimates, truth, weights = zip(*parts, strict=True)
         all_weights = None if weights[0] is None else np.concatenate(weights)
         return cls(parts[0].method, np.concatenate(estimates), np.concatenate(truth), all_weights)
-
-
-def score_rows(
-    model: Model, X: Any, y: Any, sample_weight: Any = None, max_classes: int = 30
-) -> list[Scores]:
-    """The scores of each target on a user's rows."""
-    table = model.encode(X)
-    truth = conform_targets(y, table.n_rows, model.schema.targets)
-    return score(model, model.estimates(table), truth, sample_weight, max_classes)
 
 
 def score(
