@@ -87,6 +87,7 @@ FITS = {
     "Polars with text, regression": (REGRESSOR, partial(with_text, 0, library=pl), {}),
     "Sparse, 2 classes": (CLASSIFIER, partial(scattered, 2), {}),
     "Sparse, regression": (REGRESSOR, partial(scattered, 0), {}),
+    "Sparse text, depth 5": (CLASSIFIER, tables.text, {"max_depth": 5}),
     "Half missing": (CLASSIFIER, partial(changed, half_missing), {}),
     "Weights, 4 classes": (CLASSIFIER, partial(numbers, 4), {"class_weight": {0: 0.3, 1: 1.7}}),
     "Entropy": (CLASSIFIER, partial(numbers, 4), {"criterion": "entropy"}),
@@ -178,9 +179,11 @@ def methods():
         "Half missing",
         "pandas with text, 2 classes",
         "Sparse, 2 classes",
+        "Sparse text, depth 5",
         "Forest, pandas with text",
         "Forest, sparse",
         "Boosting, pandas with text",
+        "Boosting, 100 rows",
     ):
         if not is_wanted(f"Methods: {case}"):
             continue
