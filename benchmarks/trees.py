@@ -60,7 +60,9 @@ def other_fits(X, y, n_classes, depth):
             num_threads=THREADS,
         )
         model = learner.train(columns | {"y": y}, verbose=0)
-        return lambda: model.predict_class(columns).astype(int) if n_classes else model.predict(columns)
+        # Its fast engine refuses the largest trees.
+        predict = partial(model.predict_class if n_classes else model.predict, columns, use_slow_engine=True)
+        return lambda: predict().astype(float)
 
     def fitted(model):
         return partial(model.fit(X, y).predict, X)

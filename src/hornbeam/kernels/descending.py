@@ -38,25 +38,42 @@ class Descent(Struct):
     """For a sparse matrix. All zero between uses."""
 
 
-@kernel
-def descend(routes: Routes, descent: Descent) -> None:
-    """Where each row stops. A block of rows moves in step, so that their cache misses overlap."""
-    cells, stops, moving = descent.cells, descent.stops, descent.moving
-    for start in range(0, len(stops), BLOCK):
-        n_moving = min(BLOCK, len(stops) - start)
-        for index in range(n_moving):
-            moving[index] = start + index
-            stops[start + index] = 0
+@inline
+def _move_in_step(routes: Routes, descent: Descent, values: Any, is_simple: bool) -> None:
+    cells, moving = descent.cells, descent.moving
+    for start in range(0, len(descent.stops), BLOCK):
+        n_moving, first = min(BLOCK, len(descent.stops) - start), descent.first_row + start
+        stops, block = descent.stops[start:], values[first * cells.row_step if is_simple else 0 :]
+        for row in range(n_moving):
+            moving[row], stops[row] = row, 0
         while n_moving:
             n_left = 0
             for index in range(n_moving):
                 row = moving[index]
                 node = stops[row]
-                following = advance(routes, node, cells, descent.first_row + row)
-                stops[row] = following
-                moving[n_left] = row
+                if is_simple:
+                    hop = routes.hops[node]
+                    value = block[row * cells.row_step + (hop.question & COLUMN) * cells.column_step]
+                    is_left = turns_left(routes, hop.question, hop.threshold, value, False)
+                    following = pick(is_left, node + 1, hop.above)
+                else:
+                    following = advance(routes, node, cells, first + row)
+                stops[row], moving[n_left] = following, row
                 n_left += following != node
             n_moving = n_left
+
+
+@kernel
+def descend(routes: Routes, descent: Descent) -> None:
+    """Where each row stops. A block of rows moves in step, so that their cache misses overlap."""
+    cells = descent.cells
+    # Plain cuts on a dense matrix get loops of their own, with nothing else to test.
+    if not routes.is_plain or len(routes.goes_left) or len(cells.row_start):
+        _move_in_step(routes, descent, cells.doubles, False)
+    elif len(cells.singles):
+        _move_in_step(routes, descent, cells.singles, True)
+    else:
+        _move_in_step(routes, descent, cells.doubles, True)
 
 
 @kernel

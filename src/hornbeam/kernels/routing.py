@@ -189,9 +189,8 @@ def turns_left(routes: Routes, question: int, threshold: float, value: float, ha
         place = pick(asks_levels, float_bits(threshold), 0)
         level = pick((value >= 0) & (value < place >> 32), int(value), place >> 32)
         bit = routes.goes_left[(place & 0xFFFFFFFF) + (level >> 3)] >> (level & 7) & 1
-        is_left = pick(asks_levels, bit, is_left) != 0
-    is_gap = value != value
-    return (is_left & (not is_gap)) | (is_gap & (question & _GAPS_GO_LEFT != 0))
+        is_left = pick(asks_levels, bit & (value == value), is_left) != 0
+    return is_left | ((value != value) & (question & _GAPS_GO_LEFT != 0))
 
 
 @inline
