@@ -22,9 +22,10 @@ from hornbeam.data.conforming import conform_vector
 from hornbeam.data.inputs import vectors_of
 from hornbeam.data.schema import Column
 from hornbeam.data.table import Frame
+from hornbeam.data.vectors import is_blank_vector
 from hornbeam.distributed import fitting
 from hornbeam.distributed.cluster import Cluster
-from hornbeam.distributed.encoding import Part, declares_levels, encode, is_blank_vector, united
+from hornbeam.distributed.encoding import Part, declares_levels, encode, united
 from hornbeam.distributed.local import local_cluster
 from hornbeam.distributed.rows import RowsOnCluster
 from hornbeam.files import ReadOptions, read_dataset

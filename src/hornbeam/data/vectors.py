@@ -142,6 +142,12 @@ def _temporal_column(name: str, known: list[Any]) -> Column:
     return Column(name, kind, timezone="UTC" if is_zoned else None)
 
 
+def is_blank_vector(vector: Vector) -> bool:
+    """A column with no values may have been given any kind."""
+    column, array = vector
+    return not column.levels if column.is_category else bool(np.isnan(array[0]) and np.isnan(array).all())
+
+
 def _from_distinct(name: str, codes: np.ndarray, found: list[Any]) -> Vector:
     """Decide the kind of a column of Python objects from its distinct values."""
     known = [value for value in found if type(value) is str or not is_gap(value)]

@@ -17,7 +17,7 @@ from hornbeam.data.inputs import training_table, vectors_of
 from hornbeam.data.schema import Column, Level, Schema, Target
 from hornbeam.data.table import GAP, Dense, Frame, Sparse, Table
 from hornbeam.data.targets import conform_targets, sample_weights, training_targets
-from hornbeam.data.vectors import Vector, category, library_of
+from hornbeam.data.vectors import category, is_blank_vector, library_of
 from hornbeam.distributed.cluster import Cluster
 from hornbeam.distributed.partitions import Partition, naming_partition
 from hornbeam.learning.learners import Learner
@@ -100,12 +100,6 @@ def _examples(y: Any, encoded: np.ndarray, classifies: bool) -> Any:
     if isinstance(y, Frame):
         return y.take(rows)
     return [y[row] for row in rows] if isinstance(y, list | tuple) else getattr(y, "iloc", y)[rows]
-
-
-def is_blank_vector(vector: Vector) -> bool:
-    """A column with no values may have been given any kind."""
-    column, array = vector
-    return not column.levels if column.is_category else bool(np.isnan(array[0]) and np.isnan(array).all())
 
 
 def _with_levels(column: Column, found: Sequence[Level], is_declared: bool) -> Column:
@@ -198,9 +192,8 @@ def _merge_surveys(found: list[Survey | None]) -> Survey | None:
 
 
 def _encode(schema: Schema, typed: _Typed) -> Part:
-    if arrow := sys.modules.get(
-        "pyarrow"
-    ):  # What it kept from reading Parquet counts against the worker's limit.
+    # What Arrow kept from reading Parquet counts against the worker's limit.
+    if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
     y = typed.y
     if schema.is_classification:

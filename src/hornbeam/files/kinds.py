@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hornbeam.data.schema import Column, Kind
+from hornbeam.data.vectors import is_blank_vector
 from hornbeam.files.arrays import among, from_numpy
 from hornbeam.files.cells import GAP_WORDS, Cells, Reading
 from hornbeam.files.conventions import (
@@ -45,7 +46,7 @@ class Decided:
     @property
     def is_empty(self) -> bool:
         """As is a column of formulas that no spreadsheet has yet worked out."""
-        return not self.column.is_category and bool(np.isnan(self.array[0]) and np.isnan(self.array).all())
+        return not self.column.is_category and is_blank_vector((self.column, self.array))
 
 
 def examine(
