@@ -43,8 +43,11 @@ def test_more_rows_than_sixteen_bits_can_count(seed, target):
     for name in ("value", "impurity", "weighted_n_node_samples"):
         np.testing.assert_allclose(getattr(ours.tree_, name), getattr(theirs.tree_, name), 1e-7, 1e-9)
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
-    whole = np.nan_to_num(X[:500])  # In scikit-learn 1.6, decision_path sends every gap right.
-    assert (ours.decision_path(whole) != theirs.decision_path(whole)).nnz == 0
+    rows = X[:500]
+    # In scikit-learn 1.6, decision_path disagrees with its own apply on rows with gaps.
+    if not theirs.decision_path(rows)[np.arange(len(rows)), theirs.apply(rows)].all():
+        rows = np.nan_to_num(rows)
+    assert (ours.decision_path(rows) != theirs.decision_path(rows)).nnz == 0
 
 
 @each({name: TARGETS[name] for name in ("gini", "entropy", "squares", "poisson")})
